@@ -1,0 +1,6 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: test
+test:
+	$(BIN)/pytest

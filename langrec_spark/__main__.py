@@ -1,0 +1,3 @@
+from langrec_spark.cli import run
+
+run()

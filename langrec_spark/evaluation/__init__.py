@@ -1,0 +1,1 @@
+"""Judges tables of lists, and knows no model."""

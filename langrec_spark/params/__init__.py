@@ -1,0 +1,1 @@
+"""Every setting, declared once: it is a flag, a TOML key and a Python field. Nothing here imports Spark."""

@@ -1,0 +1,50 @@
+"""Settings of the ratings model."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from langrec_spark.params.base import above, at_least, at_most, param
+from langrec_spark.params.inputs import RatingsInput
+from langrec_spark.params.lists import ListParams, RuleFiles
+from langrec_spark.params.runs import PublishParams
+
+Similarity = Literal["ql-jm", "ql-dirichlet", "ql-discount", "ql-additive", "cosine"]
+Smoothing = Literal["additive", "jm", "dirichlet", "discount"]
+
+_POSITIVE = above(0, "with no smoothing the score takes ln 0")
+
+
+@dataclass(frozen=True, kw_only=True)
+class RatingsParams(ListParams):
+    """Ratings model"""
+
+    duplicates: Literal["latest", "max", "sum"] | None = param(
+        None, help="merge of repeated (user, item) rows; by default latest, max without a time, sum without a rating"
+    )
+    min_rating: float = param(0.0, at_least(0), help="lower ratings carry no weight, but still count as seen")
+    damping: Literal["none", "log", "binary"] = param("none", help="weigh a merged rating r as r, ln(1 + r) or 1")
+
+    k: int = param(50, at_least(1), at_most(10_000), help="neighbours per user")
+    similarity: Similarity = param("ql-jm", help="how neighbours are scored")
+    lambda_: float = param(0.7, _POSITIVE, at_most(1), help="λ of ql-jm")
+    mu: float = param(100.0, _POSITIVE, help="μ of ql-dirichlet")
+    delta: float = param(0.5, _POSITIVE, help="δ of ql-discount")
+    gamma: float = param(0.01, _POSITIVE, help="γ of ql-additive")
+    plan: Literal["auto", "rows", "tiles"] = param("auto", help="how the self-join runs; every plan gives one result")
+
+    method: Literal["rm2", "rm1", "blend"] = param("rm2", help="how items are scored")
+    smoothing: Smoothing = param("additive", help="smoothing of the neighbours' models when items are scored")
+    rm_lambda: float = param(0.1, _POSITIVE, at_most(1), help="λ of the smoothing jm")
+    rm_mu: float = param(100.0, _POSITIVE, help="μ of the smoothing dirichlet")
+    rm_delta: float = param(0.1, _POSITIVE, help="δ of the smoothing discount")
+    rm_gamma: float = param(0.01, _POSITIVE, help="γ of the smoothing additive")
+    neighbour_power: float = param(0.0, at_least(0), at_most(8), help="p(v) ∝ overlap to this power; 0 is uniform")
+    beta: float = param(0.0, at_least(0), at_most(0.5), help="p(i) ∝ popularity to this power; more is more novel")
+
+
+@dataclass(frozen=True, kw_only=True)
+class RecommendSettings(PublishParams, RuleFiles, RatingsParams, RatingsInput):
+    """Partial runs"""
+
+    users: str | None = param(None, help="table of users: make lists for these alone")
+    model: str | None = param(None, help="score the profiles in --input against the current run in this folder")

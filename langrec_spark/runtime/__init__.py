@@ -1,0 +1,1 @@
+"""Sessions, reading and publishing: all I/O lives here."""
