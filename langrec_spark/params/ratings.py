@@ -48,3 +48,8 @@ class RecommendSettings(PublishParams, RuleFiles, RatingsParams, RatingsInput):
 
     users: str | None = param(None, help="table of users: make lists for these alone")
     model: str | None = param(None, help="score the profiles in --input against the current run in this folder")
+
+
+@dataclass(frozen=True, kw_only=True)
+class EstimateSettings(RatingsParams, RatingsInput):
+    """Options"""

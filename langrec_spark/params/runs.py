@@ -15,3 +15,28 @@ class OutputParams(Params):
 @dataclass(frozen=True, kw_only=True)
 class PublishParams(OutputParams):
     """Publishing"""
+
+
+@dataclass(frozen=True, kw_only=True)
+class PathSettings(Params):
+    """Options"""
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunsSettings(Params):
+    """Options"""
+
+
+@dataclass(frozen=True, kw_only=True)
+class PublishSettings(Params):
+    """Options"""
+
+
+@dataclass(frozen=True, kw_only=True)
+class RollbackSettings(Params):
+    """Options"""
+
+
+@dataclass(frozen=True, kw_only=True)
+class PruneSettings(Params):
+    """Options"""
