@@ -1,9 +1,11 @@
 """Stores that only Spark can reach: any URI, and every folder when the session is Spark Connect."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 from urllib.parse import unquote
 
+from pyarrow.fs import FileSelector, FileSystem, FileType
 from pyspark.errors import AnalysisException
 from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
@@ -17,10 +19,12 @@ class SparkStore(Store):
 
     def __init__(self, spark: SparkSession, root: str) -> None:
         self.spark, self.root = spark, root
+        self._known = "records/none"  # The latest document that the server has shown to exist.
 
     def write(self, name: str, text: str) -> None:
         line = self.spark.range(0, 1, 1, 1).select(F.lit(text.removesuffix("\n")))
         line.write.text(self.uri(name), compression="none")
+        self._known = name
 
     def read(self, folder: str, pattern: str) -> dict[str, str]:
         reader = self.spark.read.format("binaryFile").option("recursiveFileLookup", True)
@@ -33,12 +37,11 @@ class SparkStore(Store):
         found = {}
         for path, content in rows:
             *_, parent, name = unquote(path).split("/")
-            found[parent if name.startswith("part-") else name] = bytes(content).decode(errors="replace")
+            name = parent if name.startswith("part-") else name
+            found[name], self._known = bytes(content).decode(errors="replace"), f"{folder}/{name}"
         return found
 
     def files(self, folder: str) -> list[str]:
-        from pyarrow.fs import FileSelector
-
         system, top = self._arrow(folder)
         infos = system.get_file_info(FileSelector(top, recursive=True, allow_not_found=True))
         return [info.path.removeprefix(top + "/") for info in infos if info.is_file]
@@ -49,18 +52,16 @@ class SparkStore(Store):
         system, top = self._arrow(folder)
         for name in files:
             system.delete_file(f"{top}/{name}")
-        if files and not self.files(folder):
-            system.delete_dir(top)
+        with suppress(FileNotFoundError):  # On an object store, a folder goes with its last file.
+            if not any(info.is_file for info in system.get_file_info(FileSelector(top, recursive=True))):
+                system.delete_dir(top)
 
     def _arrow(self, folder: str) -> tuple[Any, str]:
-        from pyarrow.fs import FileSystem, FileType
-
         root = LocalStore(self.root).root if is_local(self.root) else self.root.replace("s3a://", "s3://", 1)
         try:
             system, top = FileSystem.from_uri(root)
-            # Record names are unique, so finding one proves that this is the folder that the server sees.
-            record = next(iter(self.read("records", "*.json")))
-            if system.get_file_info(f"{top}/records/{record}").type == FileType.NotFound:
+            # Our names are unique, so finding one proves that this is the folder that the server sees.
+            if system.get_file_info(f"{top}/{self._known}").type == FileType.NotFound:
                 raise FileNotFoundError("the folder is on the server")
         except (OSError, ValueError, NotImplementedError) as error:
             raise CannotDelete(
