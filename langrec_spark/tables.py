@@ -22,6 +22,13 @@ NEIGHBOURS = Table("neighbours", ("user_id", "neighbour_id"), ("rank", "similari
 RECOMMENDATIONS = Table("recommendations", ("user_id", "item_id"), ("rank", "score", "source"))
 SIMILAR_ITEMS = Table("similar_items", ("item_id", "similar_id"), ("rank", "similarity"))
 
+# What a ratings run stores so that it can be shown, explained, resumed and scored against.
+USER_CODES = Table("user_codes", ("user_id",), ("user",))
+ITEM_CODES = Table("item_codes", ("item_id",), ("item", "total", "count"))
+PROFILES, LINKS, ITEM_WEIGHTS = (
+    Table(name, ("shard",), ("codes", "lengths", "columns", "values")) for name in ("profiles", "links", "item_weights")
+)
+
 PAIRS = Table("pairs", ("item_a", "item_b"), ("count",))
 TRIPLETS = Table("triplets", ("item_a", "item_b", "item_c"), ("count",))
 TRIPLET_TARGETS = Table("triplet_targets", ("item_a", "item_b", "item_c", "target_id"), ("count",))

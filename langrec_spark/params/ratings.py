@@ -41,11 +41,28 @@ class RatingsParams(ListParams):
     neighbour_power: float = param(0.0, at_least(0), at_most(8), help="p(v) ∝ overlap to this power; 0 is uniform")
     beta: float = param(0.0, at_least(0), at_most(0.5), help="p(i) ∝ popularity to this power; more is more novel")
 
+    item_k: int = param(200, at_least(1), at_most(1000), help="similar items per item")
+    ridge: float = param(200.0, above(0), help="penalty of each item's regression on its similar items, for blend")
+    item_share: float = param(0.5, at_least(0), at_most(1), help="weight of the item side in blend")
+
+    @property
+    def neighbour_formula(self) -> tuple[str, float]:
+        """The similarity, with the one parameter that it uses."""
+        used = {"ql-jm": self.lambda_, "ql-dirichlet": self.mu, "ql-discount": self.delta, "ql-additive": self.gamma}
+        return self.similarity, used.get(self.similarity, 0.0)
+
+    @property
+    def scoring_formula(self) -> tuple[str, float]:
+        """The smoothing, with the one parameter that it uses."""
+        used = {"jm": self.rm_lambda, "dirichlet": self.rm_mu, "discount": self.rm_delta, "additive": self.rm_gamma}
+        return self.smoothing, used[self.smoothing]
+
 
 @dataclass(frozen=True, kw_only=True)
 class RecommendSettings(PublishParams, RuleFiles, RatingsParams, RatingsInput):
-    """Partial runs"""
+    """What to compute"""
 
+    similar_items: bool = param(False, help="also write each item's most similar items, as blend always does")
     users: str | None = param(None, help="table of users: make lists for these alone")
     model: str | None = param(None, help="score the profiles in --input against the current run in this folder")
 

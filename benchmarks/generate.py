@@ -1,0 +1,30 @@
+"""Seeded inputs of any size: long-tailed activity and popularity, with tastes that give a model something to find."""
+
+import numpy as np
+import pandas as pd
+
+SHAPES = {  # users, items, ratings, the rank at which popularity starts to fall
+    "small": (1_000, 1_700, 100_000, 60),
+    "dense": (70_000, 11_000, 8_000_000, 60),
+    "sparse": (470_000, 200_000, 6_000_000, 200),
+}
+_TASTES = 40
+
+
+def ratings(users: int, items: int, count: int, plateau: int, seed: int) -> pd.DataFrame:
+    """Exactly `count` distinct (user, item, rating) rows, in no order."""
+    rng = np.random.default_rng(seed)
+    activity = rng.lognormal(0, 1.1, users)
+    popularity = 1 / (np.arange(items) + plateau)
+    taste = rng.integers(_TASTES, size=users)
+    pairs = np.empty(0, np.int64)
+    while len(pairs) < count:
+        draws = int((count - len(pairs)) * 1.4) + 1000
+        user = np.repeat(np.arange(users), rng.multinomial(draws, activity / activity.sum()))
+        item = rng.choice(items, draws, p=popularity / popularity.sum())
+        to_taste = np.minimum(item - item % _TASTES + taste[user], items - 1)
+        drawn = np.sort(np.concatenate([pairs, user * items + np.where(rng.random(draws) < 0.3, to_taste, item)]))
+        pairs = drawn[np.diff(drawn, prepend=-1) > 0]
+    pairs = rng.permutation(pairs)[:count]
+    stars = rng.choice(5, count, p=[0.06, 0.11, 0.26, 0.35, 0.22]) + 1
+    return pd.DataFrame({"user": pairs // items, "item": rng.permutation(items)[pairs % items], "rating": stars})

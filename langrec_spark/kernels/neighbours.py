@@ -1,0 +1,48 @@
+"""One tile of the self-join: each query's best k among the tile's candidates, exactly."""
+
+import numpy as np
+
+from langrec_spark.kernels.packing import offsets as starts_from
+from langrec_spark.kernels.postings import inverted, search_postings, settle
+from langrec_spark.kernels.screening import TOO_MANY_TIES, screen
+from langrec_spark.kernels.similarity import candidate_weights, in_units
+from langrec_spark.kernels.sparse import Sparse, row_sums
+
+_DENSE_SHARE = 1 / 16  # An item that this share of the candidates have is quicker as a dense row.
+_DENSE_CELLS = 2**20  # The dense rows of one chunk of candidates stay in cache.
+_SHORTLIST_CELLS = 2**23
+
+
+def nearest(
+    similarity: str, parameter: float, queries: Sparse, candidates: Sparse, item_totals: np.ndarray, k: int
+) -> Sparse:
+    """Profiles with ratings above 0 -> for each query, its neighbours' codes and similarities, best first."""
+    weights, offsets = candidate_weights(similarity, parameter, candidates, item_totals)
+    candidates = candidates._replace(values=weights)
+    queries, unit = in_units(similarity, queries)
+    k, items = max(1, min(k, len(offsets))), len(item_totals)
+    at = np.searchsorted(candidates.codes, queries.codes)
+    own = np.where(np.append(candidates.codes, -1)[at] == queries.codes, at, -1)
+    found, sums = np.zeros((len(own), k), np.int32), np.zeros((len(own), k))
+    sizes = np.zeros(len(own), np.int64)
+
+    raters = np.bincount(candidates.columns, minlength=items)
+    is_dense = raters > _DENSE_SHARE * len(offsets)
+    dense_row = np.cumsum(is_dense) * is_dense
+    # Screening looks at every candidate, but pays far less for each posting.
+    by_screen = row_sums(queries, raters[queries.columns]) > len(offsets) / 8
+    width = int(np.clip(min(_DENSE_CELLS / (dense_row.max() + 1), len(offsets) + 63) // 64, 1, 128)) * 64
+    room, screened = 2 * k + 96, np.flatnonzero(by_screen)
+    for first in range(0, len(screened), step := max(1, _SHORTLIST_CELLS // room)):
+        chosen = screened[first : first + step]
+        shortlists = np.empty((len(chosen), room), np.int32)
+        lengths = screen(queries, own, chosen, candidates, offsets, dense_row, width, k, shortlists)
+        settle(queries, chosen, shortlists, lengths, candidates, offsets, items, found, sums, sizes)
+        by_screen[chosen[lengths == TOO_MANY_TIES]] = False
+    if not by_screen.all():
+        postings = inverted(candidates, items)
+        search_postings(queries, own, np.flatnonzero(~by_screen), postings, offsets, found, sums, sizes)
+
+    filled = np.arange(k) < sizes[:, None]
+    sums *= unit[:, None]
+    return Sparse(queries.codes, starts_from(sizes), candidates.codes[found[filled]], sums[filled])

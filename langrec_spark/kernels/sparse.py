@@ -1,0 +1,109 @@
+"""Sparse rows: the one shape of profiles, neighbour lists and item weights, in memory and as binary cells."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from langrec_spark.kernels.packing import offsets
+
+# Little-endian whatever the machine, because runs store these cells.
+CELL_TYPES = {"codes": "<i4", "lengths": "<i4", "columns": "<i4", "values": "<f8"}
+
+
+class Sparse(NamedTuple):
+    """Row r belongs to the user or item codes[r], and holds the entries starts[r]:starts[r + 1]. Codes ascend."""
+
+    codes: np.ndarray  # int32
+    starts: np.ndarray  # int64
+    columns: np.ndarray  # int32
+    values: np.ndarray  # float64
+
+
+def from_sorted(rows: np.ndarray, columns: np.ndarray, values: np.ndarray) -> Sparse:
+    """From entries that are in row order."""
+    first = np.flatnonzero(np.diff(rows, prepend=-1))
+    return Sparse(
+        rows[first].astype(np.int32), np.append(first, len(rows)), columns.astype(np.int32), values.astype(np.float64)
+    )
+
+
+def spread(rows: Sparse, per_row: np.ndarray) -> np.ndarray:
+    """One number per row -> that number for each of the row's entries."""
+    return np.repeat(per_row, np.diff(rows.starts))
+
+
+def row_sums(rows: Sparse, per_entry: np.ndarray) -> np.ndarray:
+    sums, filled = np.zeros(len(rows.codes)), np.diff(rows.starts) > 0
+    sums[filled] = np.add.reduceat(per_entry, rows.starts[:-1][filled])
+    return sums
+
+
+def places(rows: Sparse) -> np.ndarray:
+    """Each entry's place in its row, from 0."""
+    return np.arange(len(rows.columns)) - spread(rows, rows.starts[:-1])
+
+
+def where(rows: Sparse, wanted: np.ndarray) -> Sparse:
+    """The wanted entries. Every row stays, if need be empty."""
+    if wanted.all():
+        return rows
+    return Sparse(rows.codes, offsets(wanted)[rows.starts], rows.columns[wanted], rows.values[wanted])
+
+
+def weighted(profiles: Sparse) -> Sparse:
+    """Without the ratings of 0, which only mark an item as seen."""
+    return where(profiles, profiles.values > 0)
+
+
+def rows_for(rows: Sparse, codes: np.ndarray) -> Sparse:
+    """The rows of `codes`; one that is absent is empty."""
+    if np.array_equal(rows.codes, codes):
+        return rows
+    at = np.searchsorted(rows.codes, codes)
+    present = np.append(rows.codes, -1)[at] == codes
+    lengths = np.where(present, np.append(np.diff(rows.starts), 0)[at], 0)
+    starts = offsets(lengths)
+    source = _ranges(rows.starts[at], starts)
+    return Sparse(codes.astype(np.int32), starts, rows.columns[source], rows.values[source])
+
+
+def stacked(pieces: Sequence[Sparse]) -> Sparse:
+    """Pieces with different codes, as one."""
+    codes = np.concatenate([np.empty(0, np.int32), *(piece.codes for piece in pieces)])
+    lengths = np.concatenate([np.empty(0, np.int64), *(np.diff(piece.starts) for piece in pieces)])
+    order = np.argsort(codes)
+    starts = offsets(lengths[order])
+    whole = Sparse(codes[order], starts, np.empty(starts[-1], np.int32), np.empty(starts[-1]))
+    for piece in pieces:
+        target = _ranges(starts[np.searchsorted(whole.codes, piece.codes)], piece.starts)
+        whole.columns[target], whole.values[target] = piece.columns, piece.values
+    return whole
+
+
+def side_by_side(left: Sparse, right: Sparse) -> Sparse:
+    """Two with the same codes: each row holds the entries of both."""
+    ends = spread(right, left.starts[1:])
+    columns, values = np.insert(left.columns, ends, right.columns), np.insert(left.values, ends, right.values)
+    return Sparse(left.codes, left.starts + right.starts, columns, values)
+
+
+def to_cells(rows: Sparse) -> dict[str, bytes]:
+    arrays = (rows.codes, np.diff(rows.starts), rows.columns, rows.values)
+    return {
+        name: np.asarray(array, kind).tobytes() for (name, kind), array in zip(CELL_TYPES.items(), arrays, strict=True)
+    }
+
+
+def from_cells(records: Iterable[Mapping[Any, Any]]) -> Sparse:
+    """The inverse of `to_cells`, for any number of records."""
+    pieces = []
+    for record in records:
+        codes, lengths, columns, values = (np.frombuffer(record[name], kind) for name, kind in CELL_TYPES.items())
+        pieces.append(Sparse(codes, offsets(lengths), columns, values))
+    return stacked(pieces)
+
+
+def _ranges(firsts: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """firsts[r], firsts[r] + 1, … for as many entries as row r has under `starts`."""
+    return np.repeat(firsts - starts[:-1], np.diff(starts)) + np.arange(starts[-1])

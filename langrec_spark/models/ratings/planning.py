@@ -1,0 +1,52 @@
+"""Block sizes and the choice of plan. They follow from the data, and never change a result."""
+
+import math
+from dataclasses import dataclass
+
+from langrec_spark.params.ratings import RatingsParams
+
+BYTES_PER_ENTRY = 12
+SHARD_ENTRIES = 2_200_000  # The ratings of one block of queries.
+SHARD_RESULTS = 4_000_000  # Their neighbours and list rows.
+POOL_ENTRIES = 9_000_000  # The ratings that a task holds of other users: its candidates, or its neighbours.
+_ROWS_PER_CORE = 2_000  # Each block gets its own copy of the candidates, so smaller ones cost more than they save.
+_TINY_JOIN = 20_000  # Spark joins this many rows sooner than a worker loads the kernels.
+_JOIN_ROW_COST = 10  # A row of the SQL join costs about as much as shipping this many ratings to a tile.
+
+
+def shard_count(rows: int, entries: int, results_per_row: int, cores: int, block_size: int | None) -> int:
+    if block_size:
+        return max(1, math.ceil(rows / block_size))
+    for_memory = math.ceil(max(entries / SHARD_ENTRIES, rows * results_per_row / SHARD_RESULTS, 1))
+    if for_memory >= cores:
+        return min(math.ceil(for_memory / cores) * cores, max(rows, 1))  # Whole waves of tasks.
+    return max(for_memory, min(cores, max(rows // _ROWS_PER_CORE, 2 if entries * results_per_row > 1e6 else 1)))
+
+
+@dataclass(frozen=True)
+class Size:
+    """Of a matrix of ratings."""
+
+    rows: int
+    entries: int
+    shards: int
+    join: float  # Σ over columns of (its entries)²: the rows of the self-join
+
+
+@dataclass(frozen=True)
+class JoinPlan:
+    name: str  # rows or tiles
+    join_rows: float
+    query_blocks: int
+    candidate_blocks: int
+    shipped_entries: int  # by the tiles plan
+
+
+def join_plan(size: Size, query_entries: int, query_blocks: int, params: RatingsParams) -> JoinPlan:
+    shards_per_block = 1 if params.block_size else max(1, POOL_ENTRIES * size.shards // max(size.entries, 1))
+    candidate_blocks = math.ceil(size.shards / shards_per_block)
+    join_rows = size.join * min(1, query_entries / max(size.entries, 1))
+    shipped = query_entries * candidate_blocks + size.entries * query_blocks
+    rows_are_cheaper = size.join <= _TINY_JOIN or (join_rows + size.entries) * _JOIN_ROW_COST < shipped
+    name = params.plan if params.plan != "auto" else "rows" if rows_are_cheaper else "tiles"
+    return JoinPlan(name, join_rows, query_blocks, candidate_blocks, shipped)

@@ -1,0 +1,144 @@
+"""Blocks of users -> a grouped pandas UDF -> their lists. A block gets each profile that it needs once."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from pyspark.sql import DataFrame
+
+from langrec_spark.kernels import sparse
+from langrec_spark.kernels.mixture import mixture_lists
+from langrec_spark.kernels.reasons import Reasons, mixture_reasons, rm2_reasons
+from langrec_spark.kernels.rm2 import Lists, Neighbourhoods, rm2_lists
+from langrec_spark.kernels.selection import Catalogue, new_picker
+from langrec_spark.kernels.similarity import overlaps
+from langrec_spark.kernels.smoothing import smoothed
+from langrec_spark.kernels.sparse import Sparse
+from langrec_spark.models.blocks import per_block, to_blocks
+from langrec_spark.models.catalogue import unpack_catalogue
+from langrec_spark.models.ratings.shards import Shards, unpacked
+from langrec_spark.models.ratings.shipping import Need, in_blocks
+from langrec_spark.params.ratings import RatingsParams
+
+NO_REASON = -1
+_SCHEMA = "setting int, user int, item int, rank int, score double, scored boolean, because int"
+
+
+class Block(NamedTuple):
+    """What one task holds. All but `pool` and `item_weights` have a row for each of its users."""
+
+    histories: Sparse
+    excluded: Sparse
+    links: Sparse
+    pool: Sparse  # the neighbours' profiles
+    item_weights: Sparse  # a row for every item
+    catalogue: Catalogue
+
+
+class Scored(NamedTuple):
+    lists: Lists
+    neighbourhoods: Neighbourhoods
+    factors: np.ndarray | None  # of the two sides of a linear scorer
+
+
+def block_parts(
+    queries: Shards, links: Shards | None, profiles: Shards, item_weights: Shards | None, catalogue: DataFrame,
+    params: RatingsParams, **per_user: Shards,
+) -> tuple[dict[str, DataFrame], int]:  # fmt: skip
+    """The parts that `open_block` takes, with any others that are sharded as the queries are, and the number of blocks."""
+    own = {"histories": queries, "links": links, **per_user}
+    needs = {"pool": links and Need(links, profiles), "item_weights": item_weights and Need(queries, item_weights)}
+    parts, blocks = in_blocks(
+        {name: shards for name, shards in own.items() if shards},
+        {name: need for name, need in needs.items() if need},
+        params.block_size,
+    )
+    return {**parts, "items": to_blocks(catalogue, 0, blocks)}, blocks
+
+
+def open_block(max_per_category: int | None, items: pd.DataFrame, **parts: pd.DataFrame) -> Block:
+    catalogue = unpack_catalogue(items, max_per_category)
+    histories, excluded, links, pool, item_weights = (
+        unpacked(parts[name]) if name in parts else sparse.stacked([]) for name in Block._fields[:-1]
+    )
+    return Block(
+        histories,
+        sparse.rows_for(excluded, histories.codes),
+        sparse.rows_for(links, histories.codes),
+        sparse.weighted(pool),
+        sparse.rows_for(item_weights, np.arange(len(catalogue.total))),
+        catalogue,
+    )
+
+
+def coded_lists(parts: dict[str, DataFrame], blocks: int, settings: Sequence[RatingsParams]) -> DataFrame:
+    """The lists under each of `settings`, which share their links and differ only in k and in how items are scored."""
+
+    def score(number: int, **rows: pd.DataFrame) -> pd.DataFrame:
+        block = open_block(settings[0].max_per_category, **rows)
+        return pd.concat(_list_rows(block, params, index) for index, params in enumerate(settings))
+
+    return per_block(parts, blocks, score, _SCHEMA)
+
+
+def score_block(block: Block, params: RatingsParams) -> Scored:
+    users, catalogue = len(block.histories.codes), block.catalogue
+    shape = (users, min(params.n, len(catalogue.total)))
+    lists = Lists(np.zeros(shape, np.int32), np.zeros(shape), np.zeros(users, np.int64), np.zeros(users, np.int64))
+    hoods = _neighbourhoods(block, params)
+    if params.method == "rm2":
+        loads = sparse.row_sums(hoods.priors, np.diff(block.pool.starts)[hoods.priors.columns])
+        rm2_lists(hoods, int(loads.max(initial=0)) + 1, catalogue, new_picker(catalogue), lists)
+        return Scored(lists, hoods, None)
+    share = params.item_share if params.method == "blend" else 0.0
+    weights = block.item_weights if share else sparse.rows_for(sparse.stacked([]), block.item_weights.codes)
+    return Scored(lists, hoods, mixture_lists(hoods, weights, share, catalogue, new_picker(catalogue), lists))
+
+
+def reasons_for(block: Block, scored: Scored, user: int, items: np.ndarray) -> Reasons:
+    """`user` is a place in the block."""
+    if scored.factors is None:
+        return rm2_reasons(scored.neighbourhoods, user, items)
+    return mixture_reasons(scored.neighbourhoods, block.item_weights, scored.factors[user], user, items)
+
+
+def _neighbourhoods(block: Block, params: RatingsParams) -> Neighbourhoods:
+    profiles, totals = sparse.weighted(block.histories), block.catalogue.total
+    links = sparse.where(block.links, sparse.places(block.links) < params.k)
+    row_of = np.zeros(block.pool.codes.max(initial=0) + 1, np.int32)
+    row_of[block.pool.codes] = np.arange(len(block.pool.codes))
+    links = links._replace(columns=row_of[links.columns])
+    weights = np.ones(len(links.columns))
+    if params.neighbour_power:
+        overlap = overlaps(*params.neighbour_formula, profiles, links, block.pool, totals)
+        sums = sparse.spread(links, sparse.row_sums(links, overlap))
+        weights = np.divide(overlap, sums, out=weights, where=sums > 0) ** params.neighbour_power
+    priors = links._replace(values=weights / sparse.spread(links, sparse.row_sums(links, weights)))
+
+    seen, alpha, background = smoothed(*params.scoring_formula, block.pool, totals)
+    popularity = np.maximum(block.catalogue.count, 1) ** params.beta
+    log_prior = np.log(popularity / popularity[totals > 0].sum())
+    barred = block.excluded if params.repeats else sparse.side_by_side(block.histories, block.excluded)
+    return Neighbourhoods(profiles, barred, priors, block.pool._replace(values=seen), alpha, background, log_prior)
+
+
+def _list_rows(block: Block, params: RatingsParams, setting: int) -> pd.DataFrame:
+    scored = score_block(block, params)
+    lists = scored.lists
+    because = np.full(lists.items.shape, NO_REASON, np.int32)
+    if params.because:
+        for user in np.flatnonzero(lists.scored):
+            reasons = reasons_for(block, scored, user, lists.items[user, : lists.scored[user]])
+            because[user, : lists.scored[user]] = reasons.own_items[reasons.from_own_items.argmax(axis=1)]
+    user, place = np.nonzero(np.arange(lists.items.shape[1]) < lists.lengths[:, None])
+    columns = {
+        "setting": np.int32(setting),
+        "user": block.histories.codes[user],
+        "item": lists.items[user, place],
+        "rank": place.astype(np.int32) + 1,
+        "score": lists.scores[user, place],
+        "scored": place < lists.scored[user],
+        "because": because[user, place],
+    }
+    return pd.DataFrame(columns)

@@ -1,0 +1,153 @@
+"""A sparse matrix on Spark: row `code` lives in shard `code % count`, and a shard is one record of binary cells.
+
+Moving a shard is a copy of bytes, however many entries it has.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from langrec_spark.kernels import sparse
+from langrec_spark.kernels.packing import cells, joined, offsets
+from langrec_spark.kernels.sparse import Sparse
+from langrec_spark.models.blocks import per_block, to_blocks
+
+SHARD_SCHEMA = "shard int, " + ", ".join(f"{name} binary" for name in sparse.CELL_TYPES)
+_ENTRY_TYPES = {"row": np.int32, "column": np.int32, "value": np.float64, "time": np.float64}
+_PACKED_ENTRIES = 1_000_000
+
+Assemble = Callable[..., Sparse]  # Takes the arrays row, column, value and time, in no order.
+
+
+@dataclass(frozen=True)
+class Shards:
+    """`rows` and `entries` are upper bounds, for planning."""
+
+    frame: DataFrame
+    count: int
+    rows: int
+    entries: int
+
+    def kept(self, keep: Callable[[str, DataFrame], DataFrame], name: str) -> "Shards":
+        return replace(self, frame=keep(name, self.frame))
+
+    def in_own_block(self) -> DataFrame:
+        return self.frame.withColumnRenamed("shard", "block")
+
+    def in_every_block(self, blocks: int) -> DataFrame:
+        return to_blocks(self.frame, 0, blocks).drop("shard")
+
+
+def packed(shard: int, rows: Sparse) -> pd.DataFrame:
+    return pd.DataFrame([{"shard": shard, **sparse.to_cells(rows)}])
+
+
+def unpacked(records: pd.DataFrame) -> Sparse:
+    return sparse.from_cells(records[list(sparse.CELL_TYPES)].to_dict("records"))
+
+
+def for_each_shard(shards: Shards, kernel: Callable[[int, Sparse], Iterator[pd.DataFrame]], schema: str) -> DataFrame:
+    """Without a shuffle."""
+
+    def call(batches: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+        for batch in batches:
+            for record in batch.to_dict("records"):
+                yield from kernel(record["shard"], sparse.from_cells([record]))
+
+    return shards.frame.mapInPandas(call, schema)
+
+
+def from_entries(entries: DataFrame, count: int, assemble: Assemble) -> DataFrame:
+    """(row, column, value[, time]) -> shards. Entries are packed before the shuffle, so Spark never sorts them."""
+
+    def pack(batches: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+        waiting: list[pd.DataFrame] = []
+        size = 0
+        for batch in batches:
+            waiting.append(batch)
+            size += len(batch)
+            if size >= _PACKED_ENTRIES:
+                yield _pieces(pd.concat(waiting), count)
+                waiting, size = [], 0
+        if size:
+            yield _pieces(pd.concat(waiting), count)
+
+    return _assembled(entries.mapInPandas(pack, _PIECE_SCHEMA), count, assemble)
+
+
+def to_entries(shards: Shards) -> DataFrame:
+    """-> (row, column, value, rank), where rank is the entry's place in its row, from 1."""
+
+    def entries(shard: int, rows: Sparse) -> Iterator[pd.DataFrame]:
+        rank = (sparse.places(rows) + 1).astype(np.int32)
+        row = sparse.spread(rows, rows.codes)
+        whole = pd.DataFrame({"row": row, "column": rows.columns, "value": rows.values, "rank": rank}, copy=False)
+        for first in range(0, len(whole), _PACKED_ENTRIES):
+            yield whole.iloc[first : first + _PACKED_ENTRIES]
+
+    return for_each_shard(shards, entries, "row int, column int, value double, rank int")
+
+
+def transposed(shards: Shards, count: int, rows: int) -> Shards:
+    """Rows and columns swapped, without the entries of 0."""
+
+    def pack(shard: int, own: Sparse) -> Iterator[pd.DataFrame]:
+        own = sparse.where(own, own.values != 0)
+        swapped = {"row": own.columns, "column": sparse.spread(own, own.codes), "value": own.values}
+        yield _pieces(pd.DataFrame(swapped, copy=False), count)
+
+    frame = _assembled(for_each_shard(shards, pack, _PIECE_SCHEMA), count, by_column)
+    return Shards(frame, count, rows, shards.entries)
+
+
+def resharded(shards: Shards, count: int) -> Shards:
+    """Split finer: `count` is a multiple of the present count."""
+
+    def split(shard: int, rows: Sparse) -> Iterator[pd.DataFrame]:
+        for finer, codes in pd.Series(rows.codes).groupby(rows.codes % count):
+            yield packed(finer, sparse.rows_for(rows, codes.to_numpy()))
+
+    if count == shards.count:
+        return shards
+    return replace(shards, frame=for_each_shard(shards, split, SHARD_SCHEMA), count=count)
+
+
+def by_column(row: np.ndarray, column: np.ndarray, value: np.ndarray, time: np.ndarray) -> Sparse:
+    order = np.argsort((row.astype(np.int64) << 32) + column)
+    return sparse.from_sorted(row[order], column[order], value[order])
+
+
+def by_time(row: np.ndarray, column: np.ndarray, value: np.ndarray, time: np.ndarray) -> Sparse:
+    order = np.lexsort((time, row))
+    return sparse.from_sorted(row[order], column[order], value[order])
+
+
+def decoded(rows: DataFrame, code: str, codes: DataFrame, name: str, how: str = "inner") -> DataFrame:
+    """Replace the column `code` by `name`: its id in `codes`, a table of (id, code)."""
+    id_column, code_column = codes.columns
+    ids = codes.select(F.col(id_column).alias(name), F.col(code_column).alias(code))
+    return rows.join(ids, code, how).drop(code)
+
+
+_PIECE_SCHEMA = "block int, " + ", ".join(f"{name} binary" for name in _ENTRY_TYPES)
+
+
+def _pieces(entries: pd.DataFrame, count: int) -> pd.DataFrame:
+    shard = (entries["row"].to_numpy() % count).astype(np.min_scalar_type(count))  # Small integers sort by radix.
+    order, starts = np.argsort(shard, kind="stable"), offsets(np.bincount(shard, minlength=count))
+    columns = {
+        name: cells(entries[name].to_numpy(kind)[order], starts) if name in entries else b""
+        for name, kind in _ENTRY_TYPES.items()
+    }
+    return pd.DataFrame({"block": np.arange(count, dtype=np.int32), **columns})[np.diff(starts) > 0]
+
+
+def _assembled(pieces: DataFrame, count: int, assemble: Assemble) -> DataFrame:
+    def build(shard: int, pieces: pd.DataFrame) -> pd.DataFrame:
+        return packed(shard, assemble(**{name: joined(pieces[name], kind) for name, kind in _ENTRY_TYPES.items()}))
+
+    return per_block({"pieces": pieces}, count, build, SHARD_SCHEMA)

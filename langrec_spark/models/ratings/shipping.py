@@ -1,0 +1,92 @@
+"""Sending each block the rows of another matrix that it needs, each once, within a task's memory."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from langrec_spark.errors import InputError
+from langrec_spark.kernels import sparse
+from langrec_spark.kernels.packing import joined
+from langrec_spark.models.blocks import per_block, to_blocks
+from langrec_spark.models.ratings.planning import POOL_ENTRIES
+from langrec_spark.models.ratings.shards import SHARD_SCHEMA, Shards, for_each_shard, packed, resharded, unpacked
+
+
+@dataclass(frozen=True)
+class Need:
+    """A block needs the rows of `source` that the columns of its rows of `wanted` name."""
+
+    wanted: Shards
+    source: Shards
+
+
+def in_blocks(
+    own: Mapping[str, Shards], needs: Mapping[str, Need], block_size: int | None
+) -> tuple[dict[str, DataFrame], int]:
+    """The parts for `per_block`, and the number of blocks. `own` and each `wanted` are sharded alike.
+
+    A source that fits in a task goes whole to every block, unless `block_size` asks for small blocks.
+    """
+    blocks = next(iter(own.values())).count
+    budget = POOL_ENTRIES // len(needs)
+    selective = {name: need for name, need in needs.items() if block_size or need.source.entries > budget}
+    for need in selective.values():
+        blocks = _blocks_that_fit(need, blocks, budget)
+    parts = {name: resharded(shards, blocks).in_own_block() for name, shards in own.items()}
+    for name, need in needs.items():
+        parts[name] = _shipped(need, blocks) if name in selective else need.source.in_every_block(blocks)
+    return parts, blocks
+
+
+def expected_entries(need: Need, blocks: int) -> float:
+    """What all blocks get between them, if rows were of average length and no two in a block wanted the same."""
+    return min(need.wanted.entries * need.source.entries / max(need.source.rows, 1), need.source.entries * blocks)
+
+
+def _blocks_that_fit(need: Need, blocks: int, budget: int) -> int:
+    """Popular rows are long and often wanted, so the load is measured, not assumed."""
+    while need.source.entries > budget:
+        loads = _shipped(need, blocks, measure=True).groupBy("block").agg(F.sum("entries").alias("entries"))
+        largest = loads.agg(F.max("entries")).collect()[0][0] or 0
+        if largest <= budget:
+            break
+        if blocks >= need.wanted.rows:
+            raise InputError(
+                f"One neighbourhood holds {largest:,} ratings, and a task may hold {budget:,}. Lower k or item_k."
+            )
+        blocks *= max(2, math.ceil(1.2 * largest / budget))
+    return blocks
+
+
+def _shipped(need: Need, blocks: int, measure: bool = False) -> DataFrame:
+    sources = need.source.count
+    # A source shard serves the blocks in several turns, which bounds what one task sends.
+    turns = 1 if measure else math.ceil(2 * expected_entries(need, blocks) / sources / POOL_ENTRIES) or 1
+
+    def ask(block: int, rows: sparse.Sparse) -> Iterator[pd.DataFrame]:
+        codes = np.unique(rows.columns)
+        groups = pd.Series(codes).groupby(codes % sources)
+        asks = [(source * turns + block % turns, block, own.to_numpy().tobytes()) for source, own in groups]
+        yield pd.DataFrame(asks, columns=["block", "asker", "wanted"])
+
+    def answer(block: int, source: pd.DataFrame, asks: pd.DataFrame) -> pd.DataFrame:
+        rows = unpacked(source)
+        replies = (
+            (asker, sparse.rows_for(rows, joined([wanted], np.int32)))
+            for asker, wanted in zip(asks["asker"], asks["wanted"], strict=True)
+        )
+        if measure:
+            return pd.DataFrame([(asker, len(reply.columns)) for asker, reply in replies], columns=["shard", "entries"])
+        return pd.concat([packed(0, rows).iloc[:0], *(packed(asker, reply) for asker, reply in replies)])
+
+    parts = {
+        "source": to_blocks(need.source.frame, F.col("shard") * turns, turns).drop("shard"),
+        "asks": for_each_shard(resharded(need.wanted, blocks), ask, "block int, asker int, wanted binary"),
+    }
+    answers = per_block(parts, sources * turns, answer, "shard int, entries long" if measure else SHARD_SCHEMA)
+    return answers.withColumnRenamed("shard", "block")
