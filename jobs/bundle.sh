@@ -18,12 +18,12 @@ install --no-deps --target "$lib" "$project"
 sed -n '/extra ==/d; /^Requires-Dist: pyspark/d; s/^Requires-Dist: //p' "$lib"/langrec_spark-*/METADATA >"$work/needs"
 locked=$project/conf/requirements-dev.txt
 [ "$version" != 3.10 ] || locked=/dev/null  # The locked versions need Python 3.11.
-install --target "$lib" --requirement "$work/needs" --constraint "$locked"
+install --upgrade --target "$lib" --requirement "$work/needs" --constraint "$locked"
 if [ -e "$lib/pyspark" ]; then
     echo "A dependency brought in PySpark, which would hide the cluster's own." >&2
     exit 1
 fi
-rm -rf "${lib:?}/bin" "$lib/pyarrow/include"
+rm -rf "${lib:?}"/{bin,man} "$lib/pyarrow/include"
 find "$lib"/{pandas,scipy,numba,pyarrow} -type d -name tests -prune -exec rm -rf {} +
 "$python" -m compileall -qq -j 0 "$lib" || true  # Some packages ship templates that are not Python.
 

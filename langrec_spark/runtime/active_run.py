@@ -126,7 +126,8 @@ class Run:
             return None
         publishing = {setting.key for setting in settings_of(PublishParams)}
         model = {key: value for key, value in settings.items() if key not in publishing}
-        parts = [__version__, model, self.manifest["input"], self.manifest["other_inputs"]]
+        layout = self.manifest["notes"].get("layout")  # What a workflow's stored shards depend on besides.
+        parts = [__version__, model, layout, self.manifest["input"], self.manifest["other_inputs"]]
         return hashlib.sha256(as_json(parts).encode()).hexdigest()
 
 

@@ -4,7 +4,7 @@ import logging
 import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any
 
 from pyspark.sql import SparkSession
@@ -31,8 +31,8 @@ def new_run(spark: SparkSession, command: str, settings: Params, *, partial: boo
     limits = settings.only(PublishParams)
     progress.use_format(limits.log_format)
     redacted(settings.as_dict())  # From here on, any secret in them is masked wherever it turns up.
-    run_id = new_id(command)
-    ledger = start_record(spark, limits.output, run_id, command, getattr(settings, "until", None))
+    run_id, until = new_id(command), getattr(settings, "until", None)
+    ledger = start_record(spark, limits.output, run_id, command, until and str(date.fromisoformat(until)))
     run = None
     try:
         check_workers(spark)
@@ -51,11 +51,11 @@ def new_run(spark: SparkSession, command: str, settings: Params, *, partial: boo
     _conclude(run, ledger, limits)
 
 
-def start_record(spark: SparkSession, output: str, run_id: str, command: str, date: str | None) -> Ledger:
+def start_record(spark: SparkSession, output: str, run_id: str, command: str, day: str | None) -> Ledger:
     """Leave the first record, which also proves that the folder can be written."""
     try:
         ledger = Ledger(open_store(output, spark))
-        ledger.append("started", run_id, command, date=date)
+        ledger.append("started", run_id, command, date=day)
     except LangrecError:
         raise
     except Exception as error:  # Each file system has errors of its own.

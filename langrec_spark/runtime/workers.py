@@ -71,7 +71,7 @@ def problems_of(report: dict[str, Any]) -> list[str]:
 
 
 def _workers_are_this_python(spark: SparkSession) -> bool:
-    if is_connect(spark) or spark.sparkContext.master.partition("[")[0] != "local":
+    if is_connect(spark) or str(spark.sparkContext.master).partition("[")[0] != "local":
         return False
     # Links are followed for the folder only: every virtual environment links to the same binary.
     worker = shutil.which(spark.sparkContext.pythonExec) or ""

@@ -3,12 +3,13 @@
 import logging
 from datetime import date, datetime, timedelta
 from pkgutil import resolve_name
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+from zoneinfo import ZoneInfo
 
 from langrec_spark.errors import GateError, InputError, LangrecError
 from langrec_spark.params.base import Params
 from langrec_spark.params.commands import COMMANDS
 from langrec_spark.params.config import read_config, settings_from
+from langrec_spark.params.inputs import InputParams
 from langrec_spark.params.nightly import NightlySettings
 from langrec_spark.params.runs import PublishParams
 from langrec_spark.runtime import progress
@@ -66,10 +67,7 @@ def model_settings(settings: NightlySettings) -> dict[str, Params]:
 
 
 def _last_day(settings: NightlySettings) -> date:
-    try:
-        today = datetime.now(ZoneInfo(settings.time_zone)).date()
-    except (ZoneInfoNotFoundError, ValueError, OSError) as error:
-        raise InputError(f"Unknown time_zone {settings.time_zone!r}. Use a name such as Europe/Madrid.") from error
+    today = datetime.now(ZoneInfo(settings.only(InputParams).time_zone)).date()  # That group checks the name.
     try:
         day = date.fromisoformat(settings.date) if settings.date else today - timedelta(days=1)
     except ValueError as error:

@@ -21,8 +21,10 @@ class Settings(PublishParams, RuleFiles):
 
 def publish(spark, output, *, users=4, rows=100, item="7", score="1.0", partial=False, during=None, **settings):
     """Every user has seen item 0 and is given `item`. `during(run)` is called between the two tables."""
+    layout = {"layout": settings.pop("layout")} if "layout" in settings else {}
     ids = spark.range(0, users, 1, 1)
     with new_run(spark, "recommend", Settings(output=str(output), **settings), partial=partial) as run:
+        run.note(**layout)
         run.record_input(SimpleNamespace(description={"path": "ratings.csv"}, count=rows, rejected=None))
         seen = run.keep("seen", ids.selectExpr("id AS user_id", "0 AS item_id"))
         with run.stage("totals"):

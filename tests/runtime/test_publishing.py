@@ -89,6 +89,7 @@ def test_a_dead_run_is_resumed_only_if_nothing_changed(spark, tmp_path):
     assert states(tmp_path) == [("failed", 1), ("published", 0)]
     assert not resumed(n=5)
     assert not resumed(rows=101)
+    assert not resumed(layout=8)
 
 
 def test_lists_are_not_resumed_under_rule_files_which_may_have_changed(spark, tmp_path, monkeypatch):

@@ -1,0 +1,63 @@
+"""Both models and publishing through a Spark Connect server. The client has no Java."""
+
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.cluster.processes import environment, finished, free_port, full_only, running, submit, wait_for
+
+pytestmark = pytest.mark.cluster
+LANGREC = [sys.executable, "-m", "langrec_spark"]
+
+
+@pytest.fixture(scope="module")
+def client(tmp_path_factory):
+    """Its environment. On the server, viewfs://test/tmp is the folder that holds every tmp_path."""
+    port, log = free_port(), tmp_path_factory.mktemp("connect") / "server.log"
+    conf = {
+        "spark.connect.grpc.binding.address": "127.0.0.1",
+        "spark.connect.grpc.binding.port": port,
+        "spark.hadoop.fs.viewfs.mounttable.test.link./tmp": tmp_path_factory.getbasetemp().as_uri(),
+    }
+    with running(
+        *submit("--class", "org.apache.spark.sql.connect.service.SparkConnectServer", conf=conf), log
+    ) as server:
+        wait_for(lambda: "Spark Connect server started" in log.read_text(), server, log)
+        yield environment(SPARK_REMOTE=f"sc://127.0.0.1:{port}", JAVA_HOME="/no/java")
+
+
+def test_on_a_uri_that_only_the_server_can_open(client, night, tmp_path):
+    out = f"viewfs://test/tmp/{tmp_path.name}/out"
+    printed = finished([*LANGREC, "nightly", *night.flags(tmp_path, out, "keep = 1")], client, tmp_path / "log")
+    night.check(tmp_path / "out")
+    assert "Nothing was deleted" not in printed
+    assert f"{out}/runs/" in finished([*LANGREC, "path", out, "next_items"], client, tmp_path / "log")
+
+    finished([*LANGREC, "nightly", *night.flags(tmp_path, out), "--models", "recommend"], client, tmp_path / "log")
+    assert "Nothing was deleted" in finished([*LANGREC, "prune", out, "--keep", 1], client, tmp_path / "log", exits=1)
+    finished([*LANGREC, "rollback", out, "--task", "recommend"], client, tmp_path / "log")
+    night.check(tmp_path / "out")
+
+
+def test_without_a_cache(client, night, tmp_path):
+    driver = [sys.executable, Path(__file__).with_name("faulty_driver.py"), "without_cache"]
+    with running([*driver, "nightly", *night.flags(tmp_path)], client, tmp_path / "log") as process:
+        wait_for(lambda: list(tmp_path.glob("out/runs/*/staged-*")), process, tmp_path / "log")
+        assert process.wait(900) == 0, (tmp_path / "log").read_text()
+    night.check(tmp_path / "out")
+    assert not list(tmp_path.glob("out/runs/*/staged-*"))
+
+
+@full_only
+def test_retention_and_the_view_on_a_folder_that_the_client_sees(client, night, tmp_path):
+    flags = [*night.flags(tmp_path, top='keep = 1\nview = "lists"'), "--models", "recommend"]
+    for _ in range(2):
+        assert "The view lists shows" in finished([*LANGREC, "nightly", *flags], client, tmp_path / "log")
+    assert len(list(tmp_path.glob("out/runs/*"))) == 1
+    night.check(tmp_path / "out", ["recommend"])
+
+
+@full_only
+def test_doctor(client, tmp_path):
+    assert "Connect" in finished([*LANGREC, "doctor", "--output", tmp_path / "out"], client, tmp_path / "log")
