@@ -9,11 +9,11 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from langrec_spark.errors import InputError
-from langrec_spark.runtime.reading.columns import all_usual_names, role_word
-from langrec_spark.runtime.reading.files import shown
+from langrec_spark.runtime.reading.columns import role_word
 from langrec_spark.runtime.reading.sources import Source
 from langrec_spark.runtime.reading.sql import case, literal, matches
 from langrec_spark.runtime.reading.values import Field
+from langrec_spark.runtime.redaction import redacted_text
 
 log = logging.getLogger(__name__)
 
@@ -21,6 +21,7 @@ Keep = Callable[[str, DataFrame], DataFrame]
 Problem = tuple[str, str]  # SQL that is true of a bad row, and the reason that the user is given.
 
 _STRAY_HEADER = "this is a header that differs from the first one; give every file the same columns in the same order"
+_ID_HEADERS = {word + end for word in ("user", "session", "item", "movie", "product") for end in ("", "id", "_id")}
 _EXAMPLES = 5
 
 
@@ -64,13 +65,8 @@ def judged(
     if source.broken:
         problems, row = [(f"{source.broken} IS NOT NULL", shape), *problems], f"coalesce({source.broken}, {row})"
     if source.layout and len(ids := [one for role, one in used.items() if role.endswith("_id")]) > 1:
-        known = {name.lower() for name in source.names} | all_usual_names()
-        names = ", ".join(map(literal, sorted(known | {name[:-2] + "_id" for name in known if name.endswith("id")})))
-        is_header = " AND ".join(f"lower({one.sql}) IN ({names})" for one in ids)
-        # Short ids such as `a` and `b` are usual names too, so one of the values must be a name in this header.
-        own = ", ".join(literal(name.lower()) for name in source.names)
-        is_own = " OR ".join(f"lower({one.sql}) IN ({own}) OR endswith(lower({one.sql}), 'id')" for one in ids)
-        problems = [(f"{is_header} AND ({is_own})", _STRAY_HEADER), *problems]
+        names = ", ".join(map(literal, sorted({name.lower() for name in source.names} | _ID_HEADERS)))
+        problems = [(" AND ".join(f"lower({one.sql}) IN ({names})" for one in ids), _STRAY_HEADER), *problems]
     file = "_metadata.file_path" if source.has_files else literal(source.where)
     parsed = source.frame.selectExpr("*", f"{file} AS _file", *(f"{sql} AS {name}" for name, sql in values.items()))
     reason = case((condition, literal(text)) for condition, text in problems)
@@ -119,5 +115,5 @@ def _examples(rows: DataFrame) -> str:
     for one in sorted(found.collect(), key=lambda one: (-one.n, one.reason))[:_EXAMPLES]:
         lines.append(f"  {one.n:,} × {one.reason}")
         for file, row in dict.fromkeys((one.a, one.z)):
-            lines.append(f"      {shown(file).rpartition('/')[2]}: {row[:200]!r}")
+            lines.append(f"      {redacted_text(file).rpartition('/')[2]}: {row[:200]!r}")
     return "\n".join(lines)

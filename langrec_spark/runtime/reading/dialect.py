@@ -7,7 +7,6 @@ import gzip
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
@@ -21,6 +20,7 @@ NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,\s]*([eE][-+]?\d+)?")
 SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 _SEPARATORS = ("::", "\t", ";", ",", "|", " ")  # An earlier one is less likely to be part of a value.
 _MOST_LINES_ABOVE = 30
+_SIGNATURES = {b"PAR1": "parquet", b"Obj\x01": "avro"}
 _OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open}
 
 
@@ -28,6 +28,7 @@ _OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open}
 class Layout:
     separator: str
     escape: str
+    line_end: str
     names: list[str]
     has_header: bool
     above: list[list[str]]  # Titles and notes above the table.
@@ -35,7 +36,7 @@ class Layout:
 
     @property
     def multiline(self) -> bool:
-        return any("\n" in value or "\r" in value for row in (self.names, *self.sample) for value in row)
+        return _has_line_breaks([*self.above, self.names, *self.sample])
 
     def values(self, at: int) -> list[str]:
         return [row[at] for row in self.sample if at < len(row) and row[at]]
@@ -50,6 +51,13 @@ def open_bytes(file: Path) -> IO[bytes]:
     return _OPENERS.get(file.suffix.lower(), open)(file, "rb")
 
 
+def format_by_content(head: bytes, where: str) -> str:
+    if head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        raise InputError(f"{where} is a workbook or a zip archive. Save the sheet as CSV, or unpack the archive.")
+    is_json = re.match(rb'(\xef\xbb\xbf)?[\s\[]*\{\s*"', head)
+    return _SIGNATURES.get(head[:4], "json" if is_json else "csv")
+
+
 def decoded(data: bytes, encoding: str, where: str, *, whole: bool) -> str:
     """The text of a file, or the complete lines of its first bytes."""
     try:
@@ -62,16 +70,29 @@ def decoded(data: bytes, encoding: str, where: str, *, whole: bool) -> str:
     return text if whole else text[: max(text.rfind("\n"), text.rfind("\r")) + 1] or text
 
 
-def records(text: str, separator: str, escape: str = '"') -> Iterator[list[str]]:
+def records(text: str, separator: str, escape: str = '"') -> list[list[str]]:
     """The rows that are not blank, with values trimmed as Spark trims them."""
-    lines = io.StringIO(text, newline="")
-    rows: Iterator[list[str]]
+    lines = io.StringIO(text, newline="").readlines()
+    options: dict[str, Any] = {"escapechar": None if escape == '"' else escape, "skipinitialspace": separator != " "}
+    rows: list[list[str]] = []
     if len(separator) > 1:  # Files with `::` have no quoting.
-        rows = (line.split(separator) for line in lines)
+        rows = [line.split(separator) for line in lines]
     else:
-        escapechar = None if escape == '"' else escape
-        rows = csv.reader(lines, delimiter=separator, escapechar=escapechar, skipinitialspace=separator != " ")
-    return filter(any, ([value.strip(" \t\r\n") for value in row] for row in rows))
+        try:
+            rows.extend(csv.reader(lines, delimiter=separator, strict=True, **options))
+        except csv.Error:
+            if not _has_line_breaks(rows):  # A stray quote must not swallow the lines below it.
+                rows = [row for line in lines for row in csv.reader([line], delimiter=separator, **options)]
+    return list(filter(any, ([value.strip(" \t\r\n") for value in row] for row in rows)))
+
+
+def _has_line_breaks(rows: list[list[str]]) -> bool:
+    return any("\n" in value or "\r" in value for row in rows for value in row)
+
+
+def written_as_floats(ids: list[str]) -> bool:
+    """pandas writes 12 as 12.0 throughout a column that once had a gap."""
+    return bool(ids) and all(re.fullmatch(r"\d+\.0", one) for one in ids)
 
 
 def find_layout(
@@ -83,11 +104,10 @@ def find_layout(
     hint = re.match(r'"?sep=(.)"?[\r\n]', text)
     separator = SEPARATOR_NAMES.get(separator or "", separator) or (hint[1] if hint else None)
 
-    def parsed(mark: str, most: int) -> list[list[str]]:
-        return [row for row, _ in zip(records(text, mark, escape), range(most), strict=False)]
+    first_lines = "".join(text.splitlines(keepends=True)[: 2 * _MOST_LINES_ABOVE])
 
     def names_found(mark: str) -> int:
-        rows = parsed(mark, _MOST_LINES_ABOVE)
+        rows = records(first_lines, mark, escape)[:_MOST_LINES_ABOVE]
         top = _named_row(rows, wanted)
         return 0 if top is None or len(rows[top]) == 1 else len(wanted.recognised(rows[top]))
 
@@ -96,17 +116,18 @@ def find_layout(
     if separator is None:
         best = max(marks, key=names_found)
         separator = best if header is not False and names_found(best) else _sniffed(text, marks)
-    rows = parsed(separator, HEAD_ROWS)
+    rows = records(text, separator, escape)[:HEAD_ROWS]
     notes = next((at for at, row in enumerate(rows) if not re.match(r"#( |$)|sep=.?$", row[0])), len(rows))
     top = None if header is False else _named_row(rows[:_MOST_LINES_ABOVE], wanted)
     if top is None and notes == len(rows):
         raise InputError(f"{where} is empty.")
     if top is None and (header or (header is None and _looks_like_header(rows[notes:], wanted))):
         top = notes
+    line_end = "\r" if re.search("\r(?!\n)", text) and text.count("\r") > text.count("\n") else "\n"
     if top is not None:
-        return Layout(separator, escape, rows[top], True, rows[:top], rows[top + 1 :])
+        return Layout(separator, escape, line_end, rows[top], True, rows[:top], rows[top + 1 :])
     width = Counter(map(len, rows[notes:])).most_common(1)[0][0]
-    return Layout(separator, escape, numbered_names(width), False, rows[:notes], rows[notes:])
+    return Layout(separator, escape, line_end, numbered_names(width), False, rows[:notes], rows[notes:])
 
 
 def _named_row(rows: list[list[str]], wanted: Wanted) -> int | None:
@@ -129,10 +150,12 @@ def _looks_like_header(rows: list[list[str]], wanted: Wanted) -> bool:
     def has_digit(value: str) -> bool:
         return any(map(str.isdigit, value))
 
-    return bool(wanted.recognised(first)) or any(
-        name and not has_digit(name) and rest and all(has_digit("".join(row[at : at + 1])) for row in rest)
-        for at, name in enumerate(first)
-    )
+    if wanted.recognised(first):
+        return True
+    below = [["".join(row[at : at + 1]) for row in rest] for at in range(len(first))]
+    coded = [name for name, values in zip(first, below, strict=True) if values and all(map(has_digit, values))]
+    # `u1` above `u2` is an id, whatever the other columns hold.
+    return any(coded) and not any(map(has_digit, coded))
 
 
 def _sniffed(text: str, marks: tuple[str, ...]) -> str:

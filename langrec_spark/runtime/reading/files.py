@@ -16,6 +16,7 @@ from pyspark.sql import SparkSession
 
 from langrec_spark.errors import InputError
 from langrec_spark.runtime.reading.dialect import HEAD_BYTES, HEAD_ROWS, open_bytes
+from langrec_spark.runtime.redaction import redacted_text
 
 _FORMATS = {
     **dict.fromkeys((".csv", ".tsv", ".tab", ".txt", ".dat"), "csv"),
@@ -25,9 +26,8 @@ _FORMATS = {
     ".avro": "avro",
 }
 _SPARK_ONLY_CODECS = (".zst", ".zstd", ".lz4", ".snappy", ".deflate")
-_SIGNATURES = {b"PAR1": "parquet", b"Obj\x01": "avro"}
 _UNREADABLE = re.compile(
-    "FAILED_READ_FILE|CANNOT_READ_FILE|PARQUET_|DATA_SOURCE_NOT_FOUND|UNABLE_TO_INFER|DATETIME_PATTERN|PARSE_DATETIME"
+    "FAILED_READ_FILE|CANNOT_READ_FILE|PARQUET_|DATA_SOURCE_NOT_FOUND|UNABLE_TO_INFER|DATETIME_|PARSE_DATETIME|PARSE_TIMESTAMP"
     "|Parquet|EOFException|ZipException|TextParsingException|UnsupportedFileSystem|AccessControl|AccessDenied"
     "|Permission denied|Conflicting (partition|directory)|CONFLICTING_|Illegal pattern|Unknown pattern|URISyntax"
 )
@@ -50,11 +50,6 @@ class Files:
         return False
 
 
-def shown(path: str) -> str:
-    """A path without the credentials that a URI can hold."""
-    return re.sub(r"(?<=://)[^/]*:.*@|(?<=\w)\?\w+=.*", "", path) if "://" in path else path
-
-
 @contextlib.contextmanager
 def blamed_on(where: str) -> Iterator[None]:
     """Turn Spark's complaints about a file into an InputError. A failure of the cluster passes through."""
@@ -67,7 +62,7 @@ def blamed_on(where: str) -> Iterator[None]:
         causes = re.findall(r"Caused by: [\w.$]+: (.*)", text)
         first = next((line for line in text.splitlines() if _UNREADABLE.search(line)), text.partition("\n")[0])
         reason = " ".join(dict.fromkeys([re.sub(r".*(Exception|Error): | SQLSTATE.*", "", first), *causes[-1:]]))
-        raise InputError(f"Cannot read {where}: {' '.join(map(shown, reason.split()))[:600]}") from error
+        raise InputError(f"Cannot read {where}: {redacted_text(reason)[:600]}") from error
 
 
 def local_file(uri: str) -> Path | None:
@@ -99,13 +94,6 @@ def format_by_name(file: str) -> str | None:
     suffixes = [suffix.lower() for suffix in PurePosixPath(file).suffixes]
     kept = [suffix for suffix in suffixes if suffix not in (".gz", ".bz2", *_SPARK_ONLY_CODECS)]
     return _FORMATS.get(kept[-1]) if kept else None
-
-
-def format_by_content(head: bytes, where: str) -> str:
-    if head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        raise InputError(f"{where} is a workbook or a zip archive. Save the sheet as CSV, or unpack the archive.")
-    is_json = re.match(rb'(\xef\xbb\xbf)?[\s\[]*\{\s*"', head)
-    return _SIGNATURES.get(head[:4], "json" if is_json else "csv")
 
 
 def head_of(spark: SparkSession, uri: str) -> tuple[bytes, bool]:

@@ -2,7 +2,6 @@
 
 import dataclasses
 import logging
-import re
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -14,11 +13,12 @@ from langrec_spark.params.inputs import EventsInput, InputParams, RatingsInput
 from langrec_spark.runtime.reading import roles
 from langrec_spark.runtime.reading.checking import Input, Keep, Problem, id_problems, judged, summary
 from langrec_spark.runtime.reading.columns import Wanted, role_word
-from langrec_spark.runtime.reading.files import blamed_on, format_by_name, shown
+from langrec_spark.runtime.reading.files import blamed_on, format_by_name
 from langrec_spark.runtime.reading.sources import Source, frame_source, open_source
 from langrec_spark.runtime.reading.sql import case, literal
 from langrec_spark.runtime.reading.values import Field, as_id, as_number, as_seconds
 from langrec_spark.runtime.reading.window import Window
+from langrec_spark.runtime.redaction import redacted_text
 
 log = logging.getLogger(__name__)
 P = TypeVar("P", bound=InputParams)
@@ -31,7 +31,8 @@ _NUMBER_ADVICE = "if it is written like 1,500 or 1.500, give --decimal-mark"
 def read_ratings(spark: SparkSession, params: RatingsInput, keep: Keep, path: str | None = None) -> Input:
     """Rows of user_id, item_id and, where the input has them, rating and timestamp.
 
-    A `path` other than `params.input`, such as a test set, is read without the window and the decay.
+    With a half-life, `rating` has been multiplied by the further column `decay`. A `path` other than
+    `params.input`, such as a test set, is read without the window and the decay.
     """
     return _read(spark, params, keep, path, roles.rating_columns(params), _ratings)
 
@@ -62,7 +63,7 @@ def _read(
         params = dataclasses.replace(params, until=None, days=None, half_life=None, format=format)
     if not (path := path or params.input):
         raise InputError("The setting input is missing. Give it as --input or in the --config file.")
-    with blamed_on(shown(path)):
+    with blamed_on(redacted_text(path)):
         return check(open_source(spark, path, wanted, params, Window.of(params)), params, keep)
 
 
@@ -88,18 +89,18 @@ def _ratings(source: Source, params: RatingsInput, keep: Keep) -> Input:
     if params.half_life and "timestamp" not in used:
         raise InputError(f"half_life needs a time, and {source.where} has none. Name it with --time-column.")
     read = _checked("ratings", source, used, {"rating": " * ".join(factors)} if factors else {}, problems, params, keep)
-    weight = ("greatest(rating, 0D)" if params.negative_ratings == "seen" else "rating") if factors else None
+    rows = read.rows
+    if factors and params.negative_ratings == "seen":
+        rows = rows.withColumn("rating", F.expr("greatest(rating, 0D)"))
     if params.half_life:
         window = Window.of(params)
         now = window.end.timestamp() if window else read.description["latest"]
         half_lives = f"least(({now!r}D - timestamp) / {params.half_life * 86400!r}D, {MAX_HALF_LIVES})"
-        weight = f"{weight or '1D'} * pow(0.5D, {half_lives})"
-    additive = "event" in used or "rating" not in used  # Such weights count events, so repeats add up.
-    if weight is None or (weight == "rating" and not additive):
-        return read
-    rows = read.rows.withColumn("rating", F.expr(weight)).withMetadata("rating", {"additive": additive})
-    order = [name for name in ("user_id", "item_id", "rating", "timestamp") if name in rows.columns]
-    return dataclasses.replace(read, rows=rows.select(*order))
+        rows = rows.withColumn("decay", F.expr(f"pow(0.5D, {half_lives})"))
+        rows = rows.withColumn("rating", F.expr("rating * decay" if factors else "decay"))
+    if "event" in used or (params.half_life and not factors):  # These weights count events, so repeats add up.
+        rows = rows.withMetadata("rating", {"additive": True})
+    return dataclasses.replace(read, rows=rows)
 
 
 def _events(source: Source, params: EventsInput, keep: Keep) -> Input:
@@ -147,8 +148,7 @@ def _checked(
     rows = judged(source, used, values, problems)
     if window and "timestamp" in used:
         rows = rows.where(f"timestamp IS NULL OR isnan(timestamp) OR {window.holds('timestamp')}")
-    # A run may read several inputs, and each is kept under a name of its own.
-    rows = keep(f"{what}_{re.sub(r'[^A-Za-z0-9]+', '_', source.where)[-60:]}", rows)
+    rows = keep(what, rows)
     facts = summary(rows, source.where, params.max_bad_share)
     if not facts["count"]:
         raise InputError(f"{source.where} has no rows{f' {window}' if window else ''}.")

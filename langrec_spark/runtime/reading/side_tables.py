@@ -10,10 +10,11 @@ from langrec_spark.params.inputs import InputParams
 from langrec_spark.params.lists import RuleFiles
 from langrec_spark.runtime.reading.checking import Problem, id_problems, judged, summary, text_problems
 from langrec_spark.runtime.reading.columns import role_word, side_columns
-from langrec_spark.runtime.reading.files import blamed_on, shown
+from langrec_spark.runtime.reading.files import blamed_on
 from langrec_spark.runtime.reading.sources import Source, open_source
 from langrec_spark.runtime.reading.sql import case, literal
 from langrec_spark.runtime.reading.values import Field, as_id, as_number
+from langrec_spark.runtime.redaction import redacted_text
 
 _ITEM_COLUMNS = ("item_id", "item_a", "item_b", "item_c", "target_id", "similar_id")
 _WHOLE_NUMBERS = ("count", "rank")
@@ -29,6 +30,7 @@ def read_table(
     like: Mapping[str, T.DataType] | None = None,
     names: Mapping[str, str | None] | None = None,
     encoding: str = "utf-8",
+    multiline: bool = False,
     may_be_empty: bool = False,
 ) -> DataFrame:
     """`columns`, and those of `optional` that the table has, checked in one job.
@@ -37,8 +39,8 @@ def read_table(
     number in the table. Several categories in one cell come back joined by `|`.
     """
     wanted = side_columns(columns, optional, names or {})
-    with blamed_on(shown(path)):
-        source = open_source(spark, path, wanted, InputParams(encoding=encoding, multiline="item_a" not in columns))
+    with blamed_on(redacted_text(path)):
+        source = open_source(spark, path, wanted, InputParams(encoding=encoding, multiline=multiline))
         found = wanted.find(source.names, source.where)
         used = {role: source.fields[at] for role, at in found.items()}
         if source.by_position or (len(source.fields) == 1 and not found):
@@ -60,10 +62,12 @@ def read_rules(spark: SparkSession, params: RuleFiles, like: Mapping[str, T.Data
     reading = params.only(InputParams)
 
     def read(path: str, *columns: str, may_be_empty: bool = False) -> DataFrame:
-        names = {"category": reading.category_column}
-        return read_table(
-            spark, path, columns, like=like, names=names, encoding=reading.encoding, may_be_empty=may_be_empty
-        )
+        text = {
+            "names": {"category": reading.category_column},
+            "encoding": reading.encoding,
+            "multiline": reading.multiline,
+        }
+        return read_table(spark, path, columns, like=like, may_be_empty=may_be_empty, **text)  # type: ignore[arg-type]
 
     rules = {}
     if params.allow_items:

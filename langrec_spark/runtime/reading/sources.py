@@ -1,7 +1,7 @@
 """Any input as one kind of thing: a frame with numbered columns, and what is known about them."""
 
 import codecs
-import json
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -14,15 +14,17 @@ from langrec_spark.errors import InputError
 from langrec_spark.params.inputs import InputParams
 from langrec_spark.runtime.reading import files as paths
 from langrec_spark.runtime.reading.columns import Wanted
-from langrec_spark.runtime.reading.dialect import Layout, decoded, find_layout
+from langrec_spark.runtime.reading.dialect import Layout, decoded, find_layout, format_by_content
+from langrec_spark.runtime.reading.parquet import read_parquet
 from langrec_spark.runtime.reading.sql import literal, quoted
 from langrec_spark.runtime.reading.values import Field
 from langrec_spark.runtime.reading.window import Window
+from langrec_spark.runtime.redaction import redacted_text
 
 _BROKEN = "_broken"  # Spark puts the text of a row that it cannot parse here.
 _SPARK_ENCODINGS = {"utf-8": "UTF-8", "utf-8-sig": "UTF-8", "ascii": "US-ASCII", "iso8859-1": "ISO-8859-1"}
 _WIDE_ENCODINGS = {"utf-16": "UTF-16", "utf-16-le": "UTF-16LE", "utf-16-be": "UTF-16BE", "utf-32": "UTF-32"}
-_NANOS_AS_LONG = "spark.sql.legacy.parquet.nanosAsLong"
+_QUOTED = '"[^"]*"'
 _FILE_FORMATS = ("csv", "json", "parquet", "orc", "avro")
 
 
@@ -76,7 +78,7 @@ def frame_source(
 def open_source(
     spark: SparkSession, path: str, wanted: Wanted, params: InputParams, window: Window | None = None
 ) -> Source:
-    where, format = paths.shown(path), (params.format or "").lower()
+    where, format = redacted_text(path), (params.format or "").lower()
     reader = spark.read.options(**dict(option.split("=", 1) for option in params.read_options))
     if format and format not in (*_FILE_FORMATS, "table"):
         return frame_source(reader.load(path, format), where, format)
@@ -97,7 +99,7 @@ def open_source(
         head, whole = next((found for found in heads if found[0].strip()), (b"", True))
         if not head:
             raise InputError(f"{where} is empty.")
-        format = format if params.format or format == "json" else paths.format_by_content(head, where)
+        format = format if params.format or format == "json" else format_by_content(head, where)
     reader = reader.option("recursiveFileLookup", files.nested)
     if format == "csv":
         text = decoded(head, params.encoding, where, whole=whole)
@@ -105,9 +107,7 @@ def open_source(
             reader, files, find_layout(text, wanted, where, params.separator, params.header), params, where
         )
     if format == "parquet":
-        if files.nested or files.partition_names:
-            _refuse_delta(spark, files, where)
-        frame = reader.schema(_parquet_schema(spark, uris[0])).parquet(files.location)
+        frame = read_parquet(spark, reader, files, uris[0], where)
     elif format == "json":
         first_line = head.removeprefix(codecs.BOM_UTF8).strip().splitlines()[0].strip()
         one_array = first_line.startswith(b"[") and not first_line.endswith(b"]")
@@ -126,57 +126,9 @@ def _table(spark: SparkSession, reader: DataFrameReader, name: str, *, certain: 
     except AnalysisException:  # Not even spelled like a table.
         exists = False
     if not exists:
-        raise InputError(f"There is no file, folder or catalog table {paths.shown(name)}.")
+        raise InputError(f"There is no file, folder or catalog table {redacted_text(name)}.")
     frame = reader.table(name)
     return frame_source(frame, name, "table", [one.name for one in spark.catalog.listColumns(name) if one.isPartition])
-
-
-def _refuse_delta(spark: SparkSession, files: paths.Files, where: str) -> None:
-    if not files.location.endswith(".parquet") and paths.find_files(spark, f"{files.location}/_delta_log/*.json"):
-        raise InputError(f"{where} is a Delta table, whose files may hold deleted rows. Read it with --format delta.")
-
-
-def _parquet_schema(spark: SparkSession, uri: str) -> T.StructType:
-    """Nanosecond times are declared as integers, which Spark can read. A local footer saves a Spark job."""
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-    from pyspark.sql.pandas.types import from_arrow_type
-
-    if file := paths.local_file(uri):
-        try:
-            footer = pq.read_metadata(file)
-        except (pa.ArrowException, OSError) as error:
-            raise InputError(f"Cannot read {file} as Parquet: {error}") from error
-        if written := (footer.metadata or {}).get(b"org.apache.spark.sql.parquet.row.metadata"):
-            return T.StructType.fromJson(json.loads(written))
-        columns = [footer.schema.column(at) for at in range(footer.num_columns)]
-        nanos = {one.path for one in columns if "nanoseconds" in str(one.logical_type)}
-        old_style = {one.path for one in columns if one.physical_type == "INT96"}
-        try:
-            return T.StructType(
-                [
-                    T.StructField(
-                        one.name,
-                        T.LongType() if one.name in nanos else from_arrow_type(one.type, one.name not in old_style),
-                    )
-                    for one in footer.schema.to_arrow_schema()
-                    if not pa.types.is_null(one.type)
-                ]
-            )
-        except TypeError:  # A type such as uint32, which only Spark's own reader maps.
-            pass
-    location = paths.literally(uri)
-    try:
-        return spark.read.parquet(location).schema
-    except Exception as error:
-        if "NANOS" not in str(error):
-            raise
-    before = spark.conf.get(_NANOS_AS_LONG, None)
-    spark.conf.set(_NANOS_AS_LONG, "true")  # Spark has no reader option for this. Only the footer is read under it.
-    try:
-        return spark.read.parquet(location).schema
-    finally:
-        spark.conf.unset(_NANOS_AS_LONG) if before is None else spark.conf.set(_NANOS_AS_LONG, before)
 
 
 def _delimited(reader: DataFrameReader, files: paths.Files, layout: Layout, params: InputParams, where: str) -> Source:
@@ -184,6 +136,7 @@ def _delimited(reader: DataFrameReader, files: paths.Files, layout: Layout, para
     columns = [f"c{at}" for at in range(len(layout.names))]
     encoding = codecs.lookup(params.encoding).name
     known = (_SPARK_ENCODINGS | _WIDE_ENCODINGS).get(encoding)
+    multiline = params.multiline or layout.multiline or encoding in _WIDE_ENCODINGS
     frame = reader.csv(
         files.location,
         schema=T.StructType([T.StructField(name, T.StringType()) for name in (*columns, _BROKEN)]),
@@ -191,7 +144,8 @@ def _delimited(reader: DataFrameReader, files: paths.Files, layout: Layout, para
         quote='"' if len(layout.separator) == 1 else "",
         escape=layout.escape,
         encoding=known or "ISO-8859-1",
-        multiLine=params.multiline or layout.multiline or encoding in _WIDE_ENCODINGS,
+        multiLine=multiline,
+        lineSep=layout.line_end if multiline else None,  # Left to guess, Spark joins lines where two kinds are mixed.
         ignoreLeadingWhiteSpace=True,
         ignoreTrailingWhiteSpace=True,
         columnNameOfCorruptRecord=_BROKEN,
@@ -214,7 +168,8 @@ def _delimited(reader: DataFrameReader, files: paths.Files, layout: Layout, para
             Field(quoted(one.name), one.name, one.dataType, []) for one in frame.schema.fields[len(columns) + 1 :]
         ]
     # Separators left over at the end of a row do no harm.
-    parts = f"split({_BROKEN}, {literal(chr(92) + 'Q' + layout.separator + chr(92) + 'E')})"
+    unquoted = f"regexp_replace({_BROKEN}, {literal(_QUOTED)}, 'x')"
+    parts = f"split({unquoted}, {literal(re.escape(layout.separator))})"
     spare = f"size({parts}) > {len(columns)} AND trim(array_join(slice({parts}, {len(columns) + 1}, 9999), '')) = ''"
     broken = f"CASE WHEN {_BROKEN} IS NOT NULL AND NOT ({spare}) THEN {_BROKEN} END"
     partitions = {one.name: one.sql for one in fields[len(columns) :]}

@@ -1,10 +1,13 @@
 """SQL text. One `selectExpr` costs one call to the JVM, where the same tree of Columns would cost hundreds."""
 
+import re
 from collections.abc import Iterable
 
 
 def literal(text: str) -> str:
     """Any text as a constant. In hexadecimal nothing needs escaping, whatever the session's parser settings."""
+    if re.fullmatch(r"[\w ,.;:()*=/-]*", text, re.ASCII):
+        return f"'{text}'"
     return f"CAST(X'{text.encode(errors='replace').hex()}' AS STRING)"
 
 

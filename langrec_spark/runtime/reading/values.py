@@ -10,7 +10,7 @@ from pyspark.sql import types as T
 from langrec_spark.errors import InputError
 from langrec_spark.params.inputs import InputParams
 from langrec_spark.runtime.reading.columns import plain
-from langrec_spark.runtime.reading.dialect import NUMBER
+from langrec_spark.runtime.reading.dialect import NUMBER, written_as_floats
 from langrec_spark.runtime.reading.sql import case, literal, matches
 
 _SPACES = " \u00a0\u202f"
@@ -78,8 +78,8 @@ def as_id(field: Field) -> str:
         return f"nanvl({field.sql}, CAST(NULL AS {field.kind.simpleString()}))"
     if not field.is_text:
         return field.sql
-    if field.sample and all(re.fullmatch(r"\d+\.0", value) for value in field.sample):
-        return f"regexp_replace({field.sql}, '[.]0$', '')"  # pandas writes 12 as 12.0 in a column that had a gap.
+    if written_as_floats(field.sample):
+        return f"regexp_replace({field.sql}, '[.]0$', '')"
     return case([(f"trim({field.sql}) != ''", field.sql)])
 
 
@@ -152,7 +152,8 @@ def _iso_seconds(text: str, zone: str) -> str:
         [
             (matches(text, moment), f"concat({text}, {zone})"),
             (matches(text, _ISO_DAY), f"concat({text}, ' 00:00:00', {zone})"),
-            (matches(text, moment + " ?[-+A-Z].*"), text),
+            (matches(text, f"{_ISO_DAY}[ T][0-9]{{1,2}}:[0-9]{{2}}:.*"), text),
+            (matches(text, ".{16} ?[-+Z].*"), f"concat(left({text}, 16), ':00', substr({text}, 17))"),
         ]
     )
     return f"unix_micros(try_cast({zoned} AS TIMESTAMP)) / 1e6"

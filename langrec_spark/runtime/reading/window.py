@@ -67,8 +67,8 @@ class Window:
 
     def may_hold(self, file: str) -> bool:
         """False if the path names a day outside the window."""
-        day = re.search(r"=(\d{4}-\d\d-\d\d)/", file)
-        return not day or str(self.first) <= day[1] <= str(self.last)
+        day = re.search(r"=(\d{4})-?(\d\d)-?(\d\d)/", file) or re.search(r"year=(\d+)/month=(\d+)/day=(\d+)/", file)
+        return not day or self.first.timetuple()[:3] <= tuple(map(int, day.groups())) <= self.last.timetuple()[:3]
 
     def __str__(self) -> str:
         return f"{'' if self.first == _EARLIEST else f'from {self.first} '}until {self.last} ({self.zone.key})"
