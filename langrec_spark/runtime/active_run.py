@@ -56,9 +56,13 @@ class Run:
         try:
             self._cached.append(cached := table.persist())
         except Exception:  # Serverless platforms refuse, each with an error of its own.
-            self._staged.append(place := f"{self.place}/staged-{next(self._numbers)}")
-            return self._written(place, table)
+            return self.staged(name, table)
         return cached
+
+    def staged(self, name: str, table: DataFrame) -> DataFrame:
+        """The same rows, as Parquet that lasts until the run ends. Unlike a cache, it also cuts a long plan short."""
+        self._staged.append(place := f"{self.place}/staged-{next(self._numbers)}")
+        return self._written(place, table)
 
     def record_input(self, input: Input, name: str = "input") -> None:
         facts = redacted({**input.description, "rows": input.count})
@@ -103,6 +107,12 @@ class Run:
 
     def write_text(self, name: str, text: str) -> str:
         self.store.write(f"{self.place}/{name}", text)
+        self.manifest["files"].append(name)
+        return f"{self.folder}/{name}"
+
+    def write_lines(self, name: str, lines: DataFrame) -> str:
+        """One column of text, as a folder of part files."""
+        lines.write.text(self.store.uri(f"{self.place}/{name}"))
         self.manifest["files"].append(name)
         return f"{self.folder}/{name}"
 

@@ -1,6 +1,7 @@
 """A run from its first record to its last: started, then passed, partial, stopped or failed."""
 
 import logging
+import os
 import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,7 +18,7 @@ from langrec_spark.runtime.active_run import Run
 from langrec_spark.runtime.records import Ledger, as_json, failure, new_id, now
 from langrec_spark.runtime.redaction import redacted, redacted_text
 from langrec_spark.runtime.runs import MANIFEST, stored_run
-from langrec_spark.runtime.storage import open_store
+from langrec_spark.runtime.storage import LocalStore, is_local, open_store
 from langrec_spark.runtime.views import follow_current
 from langrec_spark.runtime.workers import check_workers
 from langrec_spark.tables import NEXT_ITEMS, RECOMMENDATIONS
@@ -31,6 +32,7 @@ def new_run(spark: SparkSession, command: str, settings: Params, *, partial: boo
     limits = settings.only(PublishParams)
     progress.use_format(limits.log_format)
     redacted(settings.as_dict())  # From here on, any secret in them is masked wherever it turns up.
+    check_apart(limits.output, getattr(settings, "input", None))
     run_id, until = new_id(command), getattr(settings, "until", None)
     ledger = start_record(spark, limits.output, run_id, command, until and str(date.fromisoformat(until)))
     run = None
@@ -49,6 +51,16 @@ def new_run(spark: SparkSession, command: str, settings: Params, *, partial: boo
         if run:
             run.release()
     _conclude(run, ledger, limits)
+
+
+def check_apart(output: str, input: str | None) -> None:
+    """Runs inside the input folder would be read as tomorrow's input."""
+
+    def folder(path: str) -> str:
+        return (os.path.realpath(LocalStore(path).root) if is_local(path) else path).rstrip("/") + "/"
+
+    if input and folder(output).startswith(folder(input)) and (not is_local(input) or os.path.exists(folder(input))):
+        raise InputError(f"The output {output} lies inside the input {input}. Choose a folder outside it.")
 
 
 def start_record(spark: SparkSession, output: str, run_id: str, command: str, day: str | None) -> Ledger:

@@ -2,7 +2,7 @@
 
 import json
 import secrets
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta, timezone
 from typing import Any
@@ -54,6 +54,9 @@ class Ledger:
     def refresh(self) -> None:
         documents = sorted(self.store.read("records", "*.json").items())
         records = [record for _, text in documents if (record := parsed(text)) and "sequence" in record]
+        self.records: list[dict[str, Any]] = []
+        self.runs: dict[str, RunState] = {}
+        self._became_current: list[str] = []
         self._replay(sorted(records, key=lambda record: [record[key] for key in _ORDER]))
 
     def append(self, event: str, run: str, command: str, **facts: Any) -> None:
@@ -62,15 +65,18 @@ class Ledger:
         head = {"format_version": FORMAT_VERSION, "sequence": sequence, "time": now().isoformat()}
         record = {**head, "event": event, "run": run, "command": command, **redacted(facts)}
         self.store.write(f"records/{sequence:08d}-{event}-{run}-{secrets.token_hex(4)}.json", as_json(record))
-        self._replay([*self.records, record])
+        self._replay([record])
 
-    def history(self, command: str) -> list[RunState]:
+    def history(self, command: str) -> Iterator[RunState]:
         """The runs that have been current and still exist, the current one first."""
-        ids = dict.fromkeys(reversed(self._became_current))
-        return [run for run in map(self.runs.__getitem__, ids) if run.command == command and not run.pruned]
+        met = set()
+        for run in map(self.runs.__getitem__, reversed(self._became_current)):
+            if run.command == command and not run.pruned and run.id not in met:
+                met.add(run.id)
+                yield run
 
     def current(self, command: str) -> RunState | None:
-        return next(iter(self.history(command)), None)
+        return next(self.history(command), None)
 
     def currents(self) -> list[RunState]:
         """Each command's current run, the latest first."""
@@ -88,10 +94,8 @@ class Ledger:
         return bool(run.date and current and run.date < current.covers)
 
     def _replay(self, records: Iterable[dict[str, Any]]) -> None:
-        self.records = list(records)
-        self.runs: dict[str, RunState] = {}
-        self._became_current: list[str] = []
-        for record in self.records:
+        for record in records:
+            self.records.append(record)
             if record["event"] == "started":
                 self.runs[record["run"]] = RunState(record["run"], record["command"], record["time"], record["date"])
             elif run := self.runs.get(record["run"]):

@@ -14,7 +14,7 @@ from langrec_spark.params.nightly import NightlySettings
 from langrec_spark.params.runs import PublishParams
 from langrec_spark.runtime import progress
 from langrec_spark.runtime.pruning import prune
-from langrec_spark.runtime.publishing import failure_record, start_record
+from langrec_spark.runtime.publishing import check_apart, failure_record, start_record
 from langrec_spark.runtime.records import Ledger, new_id
 from langrec_spark.runtime.session import get_session
 from langrec_spark.runtime.storage import CannotDelete, open_store
@@ -27,6 +27,9 @@ _PASSED_ON = ("output", "log_format", "resume", "days", "time_zone", "half_life"
 
 def main(settings: NightlySettings) -> None:
     progress.use_format(settings.log_format)
+    config = read_config(settings.config)
+    for section in (config, *(config.get(name, {}) for name in MODELS)):
+        check_apart(settings.output, str(section.get("input", "")))
     night = new_id("nightly")
     ledger = start_record(get_session(), settings.output, night, "nightly", settings.date)
     try:

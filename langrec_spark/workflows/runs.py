@@ -34,8 +34,9 @@ def runs(settings: RunsSettings) -> None:
         for run in listed:
             print(json.dumps({**asdict(run), "current": run.id in current}))
         return
-    # The nightly job's own entries add nothing to its models' unless it failed.
-    shown = [run for run in listed if not run.pruned and run.status != "finished"]
+    # Nightly jobs have no folder and are never pruned, so only the latest is shown.
+    nights = [run for run in listed if run.command == "nightly"]
+    shown = [run for run in listed if not run.pruned and (run.command != "nightly" or run is nights[-1])]
     rows = [("RUN", "STATUS", "DATE", "WHY")]
     rows += [
         (run.id, "current" if run.id in current else run.status, run.date or "-", "; ".join(run.reasons))
@@ -67,7 +68,7 @@ def rollback(settings: RollbackSettings) -> None:
         current = _only(
             [run for run in ledger.currents() if settings.task in (None, run.command)], "No run is current."
         )
-        earlier = [run for run in ledger.history(current.command)[1:] if run.status == "published"]
+        earlier = [run for run in ledger.history(current.command) if run is not current and run.status == "published"]
         run = _only(earlier[:1], f"There is no good run before {current.id} to return to.")
     _make_current(ledger, run, "rollback")
 

@@ -116,6 +116,12 @@ def test_an_output_that_cannot_be_written_is_refused_at_once(spark, tmp_path):
             publish(spark, output, during=die)
 
 
+def test_an_output_inside_the_input_is_refused_before_it_litters_it(spark, tmp_path):
+    with pytest.raises(InputError, match="inside the input"):
+        publish(spark, tmp_path / "out", input=f"file://{tmp_path}/")
+    assert not list(tmp_path.iterdir())
+
+
 def test_json_logs_and_documents_hold_no_credentials(spark, tmp_path, capsys):
     def leak(run):
         logging.getLogger("langrec_spark.test").warning("the server rejected hunter2/xyz")
