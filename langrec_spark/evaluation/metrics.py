@@ -43,7 +43,7 @@ class Judge:
         keep: Callable[[str, DataFrame], DataFrame] = lambda name, table: table,
     ) -> None:
         self.owner, self.cutoffs, self.marp = folds[0].owner, sorted(set(cutoffs)), marp
-        self.history = by_fold([one.history.select(self.owner, "item_id") for one in folds])
+        self.folds = folds
         self.truth = keep("truth", by_fold([one.truth for one in folds]))
         usage = by_fold([one.usage.select(self.owner, "item_id") for one in folds])
         marked = [rows.selectExpr("fold", "item_id", mark) for rows, mark in ((usage, "0 tested"), (self.truth, "1"))]
@@ -57,7 +57,11 @@ class Judge:
         best_first = f"over (partition by fold, {self.owner} order by gain desc)"
         truth = self.truth.selectExpr("*", f"row_number() {best_first} ideal", f"rank() {best_first} tied_place")
         ideals = [f"sum(if(ideal <= {n}, gain / log2(ideal + 1), 0)) ideal_{n}" for n in self.cutoffs]
-        lengths = self.history.groupBy(*keys).agg(F.expr("count(*) history"))
+        lengths = (
+            by_fold([one.history.select(self.owner) for one in self.folds])
+            .groupBy(*keys)
+            .agg(F.expr("count(*) history"))
+        )
         owners = truth.groupBy(*keys).agg(*_exprs("count(*) relevant", *ideals)).join(lengths, keys, "left")
 
         sums, values = self._formulas()

@@ -21,7 +21,7 @@ class Questions:
     """What lists are judged against. Every table has the column `owner`, and `item_id`."""
 
     owner: str  # user_id or session_id
-    history: DataFrame  # What the model was told of each owner.
+    history: DataFrame  # What the model was told of each owner, with a `rating` or a `position`.
     truth: DataFrame  # What it should find, one row per owner and item, with a `gain` above 0.
     usage: DataFrame  # Training and test together, which is what MSI counts an item's popularity over.
 
@@ -87,11 +87,13 @@ def rating_questions(
     train: DataFrame, test: DataFrame, *, binary: bool = False, relevant_from: float = 0.0
 ) -> Questions:
     """Both parts have one row per user and item. A rating of 0 only marks an item as seen."""
+    if "decay" in test.columns:  # Age weighs the training data, and says nothing of how much an item was liked.
+        test = test.withColumn("rating", F.round(F.col("rating") / F.col("decay"), 9))
     relevant = test.where((F.col("rating") > 0) & (F.col("rating") >= relevant_from))
     gain = F.lit(1.0) if binary else F.col("rating")
     keys = ("user_id", "item_id")
     usage = train.where("rating > 0").select(*keys).union(test.where("rating > 0").select(*keys))
-    return Questions("user_id", train.select(*keys), relevant.select(*keys, gain.alias("gain")), usage)
+    return Questions("user_id", train, relevant.select(*keys, gain.alias("gain")), usage)
 
 
 def session_questions(train: DataFrame, test: DataFrame, given: int) -> Questions:

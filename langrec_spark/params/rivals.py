@@ -1,6 +1,7 @@
 """Settings of the rivals."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from langrec_spark.params.base import Params, above, at_least, at_most, param
 
@@ -12,9 +13,17 @@ class AlsParams(Params):
     """The rival als"""
 
     als_rank: int = param(64, at_least(1), at_most(512), help="factors")
-    als_iterations: int = param(10, at_least(1), at_most(30), help="passes")
+    als_iterations: int = param(10, at_least(1), at_most(15), help="passes; many more overflow the stack in MLlib")
     als_reg: float = param(0.1, above(0), help="MLlib's regParam")
     als_alpha: float = param(2.0, above(0), help="the confidence in a rating r is 1 + alpha · ln(1 + r)")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ItemKnnParams(Params):
+    """The rival item-knn"""
+
+    knn_k: int = param(50, at_least(1), at_most(1_000), help="similar items per item")
+    knn_damping: Literal["none", "log", "binary"] = param("log", help="weigh a rating r as r, ln(1 + r) or 1")
 
 
 @dataclass(frozen=True, kw_only=True)
