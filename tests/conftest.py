@@ -6,6 +6,8 @@ import pytest
 from langrec_spark import cli
 from langrec_spark.runtime.session import get_session
 
+pytest.register_assert_rewrite("tests.ratings_cases")
+
 ROOT = Path(__file__).parent.parent
 DATA = Path(os.environ.get("LANGREC_DATA", ROOT.parent / "shared" / "data"))
 
@@ -37,3 +39,9 @@ def public_data():
         return DATA / name
 
     return find
+
+
+@pytest.fixture
+def keep(spark):
+    """A `Keep` that also cuts the plan short, as the Parquet tables of a run do."""
+    return lambda name, table: table.localCheckpoint()

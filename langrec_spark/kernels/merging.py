@@ -8,24 +8,32 @@ NO_ITEM = -1  # An entry in this column makes its row exist, and nothing more.
 NEGLIGIBLE = 1e-60  # Products of smaller weights would underflow, so these count as 0.
 
 
-def merged_entries(rule: str, row: np.ndarray, column: np.ndarray, value: np.ndarray, time: np.ndarray) -> Sparse:
-    """One entry per (row, column), in column order. `rule` is latest, max or sum; equal times go to the larger value."""
+def merged_entries(
+    rule: str, min_rating: float, damping: str,
+    row: np.ndarray, column: np.ndarray, value: np.ndarray, time: np.ndarray, decay: np.ndarray,
+) -> Sparse:  # fmt: skip
+    """One weight per (row, column), in column order. `rule` is latest, max or sum; equal times go to the larger value.
+
+    `time` and `decay` may be empty. `value` is already multiplied by `decay`; `min_rating` and `damping` see it without.
+    """
     pair = (row.astype(np.int64) << 32) + column
-    order = np.argsort(pair, kind="stable")
+    order = np.argsort(pair)
     first = np.flatnonzero(np.diff(pair[order], prepend=-2))
-    if len(first) == len(pair):
-        values = value[order]
-    else:  # The order of arrival must not matter, even to the last bit of a sum.
-        order = np.lexsort((value, time, pair) if rule == "latest" else (value, pair))
-        last = np.append(first[1:], len(pair)) - 1
-        values = np.add.reduceat(value[order], first) if rule == "sum" else value[order[last]]
-    entries = from_sorted(row[order[first]], column[order[first]], values)
+    if len(first) < len(pair):  # The order of arrival must not matter, even to the last bit of a sum.
+        order = np.lexsort([key for key in (decay, value, time) if len(key)] + [pair])
+    last = order[np.append(first[1:], len(pair)) - 1]
+
+    def merged(values: np.ndarray) -> np.ndarray:
+        return np.add.reduceat(values[order], first) if rule == "sum" else values[last]
+
+    faded = merged(value)
+    fresh = merged(value / decay) if len(decay) else faded
+    weights = np.where((fresh >= min_rating * (1 - 1e-12)) & (faded >= NEGLIGIBLE), faded, 0.0)
+    if damping != "none":
+        fading = np.divide(weights, fresh, out=np.zeros_like(weights), where=weights > 0)
+        weights = fading * (np.log1p(fresh) if damping == "log" else 1)
+    entries = from_sorted(row[last], column[last], weights)
     return where(entries, entries.columns != NO_ITEM)
-
-
-def damped(ratings: np.ndarray, min_rating: float, damping: str) -> np.ndarray:
-    ratings = np.where(ratings >= max(min_rating, NEGLIGIBLE), ratings, 0.0)
-    return np.log1p(ratings) if damping == "log" else np.sign(ratings) if damping == "binary" else ratings
 
 
 def column_sums(profiles: Sparse) -> dict[str, np.ndarray]:

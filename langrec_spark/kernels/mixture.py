@@ -43,8 +43,10 @@ def mixture_lists(
             if is_touched[item]:
                 best_user_side = max(best_user_side, user_side[item])
                 best_item_side = max(best_item_side, item_side[item])
-        if best_user_side > 0:
-            factors[user, 0] = (1 - item_share) / best_user_side if item_share else 1.0
+        if not item_share:
+            factors[user, 0] = 1
+        elif best_user_side > 0:
+            factors[user, 0] = (1 - item_share) / best_user_side
         if best_item_side > 0:
             factors[user, 1] = item_share / best_item_side
 

@@ -1,28 +1,78 @@
-"""The SparkSession of a command. One that is already there, or that spark-submit describes, is left as it is."""
+"""The SparkSession of a command. Our settings only fill the gaps that the operator left."""
 
 import os
+import shutil
 import sys
+from pathlib import Path
 
+import pyspark
 from pyspark.sql import SparkSession
 
+_SHORT_RUN_BYTES = 40_000_000
+_EVERYWHERE = {
+    "spark.app.name": "langrec",
+    "spark.ui.showConsoleProgress": "false",
+    # Each small table is worth a few tasks, not spark.sql.shuffle.partitions of them, also when it is cached.
+    "spark.sql.optimizer.canChangeCachedPlanOutputPartitioning": "true",
+}
+_LOCAL = {
+    "spark.ui.enabled": "false",
+    "spark.sql.inMemoryColumnarStorage.compressed": "false",
+    "spark.sql.execution.arrow.maxRecordsPerBatch": "100000",
+    "spark.sql.artifact.isolation.enabled": "false",
+    "spark.python.sql.dataFrameDebugging.enabled": "false",
+    "spark.hadoop.mapreduce.fileoutputcommitter.algorithm.version": "2",  # A run's folder is private until published.
+}
 
-def get_session() -> SparkSession:
+
+def get_session(*inputs: str | None) -> SparkSession:
+    """The active session, else that of SPARK_REMOTE or spark-submit, else one of our own, sized for `inputs`."""
     if active := SparkSession.getActiveSession():
         return active
+    if "SPARK_REMOTE" in os.environ:
+        return SparkSession.builder.getOrCreate()
+    from langrec_spark.runtime import jvm  # A Connect-only PySpark has no SparkContext.
+
+    own_jvm = "PYSPARK_GATEWAY_PORT" not in os.environ
+    if own_jvm:
+        os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+        jvm.launch(short_run=all(map(_is_small, filter(None, inputs))))
+    pyspark.SparkContext._ensure_initialized()
+    conf = pyspark.SparkConf()
+    defaults = _EVERYWHERE | (
+        _local_defaults() if conf.get("spark.master", "local").partition("[")[0] == "local" else {}
+    )
+    if not own_jvm and not _has_own_logging(conf):
+        defaults["spark.log.level"] = "FATAL"
     builder = SparkSession.builder
-    if "PYSPARK_GATEWAY_PORT" in os.environ or "SPARK_REMOTE" in os.environ:
-        return builder.getOrCreate()
-    os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
-    os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
-    for key, value in {
-        "spark.master": "local[*]",
-        "spark.driver.memory": "3g",
-        "spark.ui.enabled": "false",
-        "spark.ui.showConsoleProgress": "false",
-        "spark.sql.shuffle.partitions": "2",
-        "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseParallelGC -XX:ReservedCodeCacheSize=256m",
-    }.items():
-        builder = builder.config(key, value)
-    spark = builder.getOrCreate()
-    spark.sparkContext.setLogLevel("OFF")
-    return spark
+    for key, value in defaults.items():
+        builder = builder if conf.contains(key) else builder.config(key, value)
+    return builder.getOrCreate()
+
+
+def _local_defaults() -> dict[str, str]:
+    address = os.environ.get("SPARK_LOCAL_IP", "127.0.0.1")
+    defaults = {**_LOCAL, "spark.driver.host": address, "spark.driver.bindAddress": address}
+    defaults["spark.sql.shuffle.partitions"] = str(os.cpu_count() or 1)
+    # Only Linux may fork with these libraries loaded, and the daemon starts before --py-files are on its path.
+    if sys.platform == "linux" and is_this_python(os.environ.get("PYSPARK_PYTHON", "")) and Path(__file__).is_file():
+        defaults["spark.python.daemon.module"] = "langrec_spark.runtime.worker_daemon"
+        defaults["spark.executorEnv.PYTHONPATH"] = str(Path(__file__).parents[2])
+    return defaults
+
+
+def is_this_python(command: str) -> bool:
+    # Links are followed for the folder only: every virtual environment links to the same binary.
+    other = shutil.which(command) or ""
+    same_folder = os.path.realpath(os.path.dirname(other)) == os.path.realpath(os.path.dirname(sys.executable))
+    return bool(other) and same_folder and os.path.samefile(other, sys.executable)
+
+
+def _has_own_logging(conf: "pyspark.SparkConf") -> bool:
+    folder = Path(os.environ.get("SPARK_CONF_DIR") or f"{os.environ.get('SPARK_HOME')}/conf")
+    return (folder / "log4j2.properties").exists() or "log4j" in conf.get("spark.driver.extraJavaOptions", "")
+
+
+def _is_small(path: str) -> bool:
+    files = Path(path).rglob("*") if os.path.isdir(path) else [Path(path)]
+    return os.path.exists(path) and sum(file.stat().st_size for file in files) < _SHORT_RUN_BYTES

@@ -6,6 +6,7 @@ from dataclasses import asdict
 
 from pyspark.sql import DataFrame
 
+from langrec_spark.models.blocks import cores
 from langrec_spark.models.catalogue import Rules
 from langrec_spark.models.ratings import profiles
 from langrec_spark.models.ratings.model import RatingsModel, fit
@@ -31,7 +32,13 @@ log = logging.getLogger(__name__)
 
 
 def main(settings: RecommendSettings) -> None:
-    with new_run(get_session(), "recommend", settings, partial=bool(settings.users or settings.model)) as run:
+    with new_run(
+        get_session(settings.input or settings.model),
+        "recommend",
+        settings,
+        partial=bool(settings.users or settings.model),
+    ) as run:
+        run.note(layout=cores(run.spark))  # Shards follow the cores, so only a run on as many can resume from them.
         model, seen = (_from_stored_run if settings.model else _from_ratings)(run, settings)
         plan = model.plan
         run.note(plan=asdict(plan))

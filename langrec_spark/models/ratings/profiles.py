@@ -1,5 +1,6 @@
 """Ratings -> codes, profiles and totals: what every later stage starts from."""
 
+import functools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -10,7 +11,7 @@ from pyspark.sql import functions as F
 
 from langrec_spark.errors import InputError
 from langrec_spark.kernels import sparse
-from langrec_spark.kernels.merging import NO_ITEM, column_sums, damped, merged_entries
+from langrec_spark.kernels.merging import NO_ITEM, column_sums, merged_entries
 from langrec_spark.kernels.sparse import Sparse
 from langrec_spark.models.blocks import cores, small
 from langrec_spark.models.catalogue import check_item_count
@@ -126,7 +127,7 @@ def new_profiles(
     code = F.coalesce("user", F.col("place") + collection.size.rows)
     codes = keep("query_ids", known.select("user_id", code.alias("user")))
     coded = _matched(codes, "user_id", _matched(ratings, "item_id", collection.item_codes, "inner"), "left")
-    blanks = {name: 0.0 for name in ("rating", "timestamp") if name in ratings.columns}
+    blanks = {name: 1.0 for name in ("rating", "timestamp", "decay") if name in ratings.columns}
     coded = keep("query_ratings", coded.select("user", "item", *blanks).fillna({"item": NO_ITEM, **blanks}))
     rows, entries = coded.selectExpr("count(distinct user)", "count(*)").collect()[0]
     if not rows:
@@ -157,10 +158,7 @@ def _matched(rows: DataFrame, name: str, others: DataFrame, how: str) -> DataFra
 
 
 def _profile_shards(coded: DataFrame, rule: str, count: int, params: RatingsParams) -> DataFrame:
-    def assemble(**entries: np.ndarray) -> Sparse:
-        profiles = merged_entries(rule, **entries)
-        return profiles._replace(values=damped(profiles.values, params.min_rating, params.damping))
-
-    value = "rating" if "rating" in coded.columns else "1D"
-    time = ["timestamp as time"] if rule == "latest" else []
-    return from_entries(coded.selectExpr("user as row", "item as column", f"{value} as value", *time), count, assemble)
+    columns = ["user as row", "item as column", "rating as value" if "rating" in coded.columns else "1D as value"]
+    columns += ["timestamp as time"] * (rule == "latest") + ["decay"] * ("decay" in coded.columns)
+    assemble = functools.partial(merged_entries, rule, params.min_rating, params.damping)
+    return from_entries(coded.selectExpr(*columns), count, assemble)

@@ -17,10 +17,10 @@ from langrec_spark.kernels.sparse import Sparse
 from langrec_spark.models.blocks import per_block, to_blocks
 
 SHARD_SCHEMA = "shard int, " + ", ".join(f"{name} binary" for name in sparse.CELL_TYPES)
-_ENTRY_TYPES = {"row": np.int32, "column": np.int32, "value": np.float64, "time": np.float64}
+_ENTRY_TYPES = {"row": np.int32, "column": np.int32, "value": np.float64, "time": np.float64, "decay": np.float64}
 _PACKED_ENTRIES = 1_000_000
 
-Assemble = Callable[..., Sparse]  # Takes the arrays row, column, value and time, in no order.
+Assemble = Callable[..., Sparse]  # Takes the arrays of _ENTRY_TYPES by name, in no order; absent ones are empty.
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ def for_each_shard(shards: Shards, kernel: Callable[[int, Sparse], Iterator[pd.D
 
 
 def from_entries(entries: DataFrame, count: int, assemble: Assemble) -> DataFrame:
-    """(row, column, value[, time]) -> shards. Entries are packed before the shuffle, so Spark never sorts them."""
+    """(row, column, value[, time][, decay]) -> shards. Entries are packed before the shuffle, so Spark never sorts them."""
 
     def pack(batches: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
         waiting: list[pd.DataFrame] = []
@@ -116,12 +116,12 @@ def resharded(shards: Shards, count: int) -> Shards:
     return replace(shards, frame=for_each_shard(shards, split, SHARD_SCHEMA), count=count)
 
 
-def by_column(row: np.ndarray, column: np.ndarray, value: np.ndarray, time: np.ndarray) -> Sparse:
+def by_column(row: np.ndarray, column: np.ndarray, value: np.ndarray, **_: np.ndarray) -> Sparse:
     order = np.argsort((row.astype(np.int64) << 32) + column)
     return sparse.from_sorted(row[order], column[order], value[order])
 
 
-def by_time(row: np.ndarray, column: np.ndarray, value: np.ndarray, time: np.ndarray) -> Sparse:
+def by_time(row: np.ndarray, column: np.ndarray, value: np.ndarray, time: np.ndarray, **_: np.ndarray) -> Sparse:
     order = np.lexsort((time, row))
     return sparse.from_sorted(row[order], column[order], value[order])
 

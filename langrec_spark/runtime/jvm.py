@@ -1,0 +1,130 @@
+"""Starting a JVM of our own, quickly and quietly."""
+
+import atexit
+import hashlib
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import platformdirs
+from pyspark import SparkContext
+from pyspark.find_spark_home import _find_spark_home
+
+from langrec_spark.errors import LangrecError
+
+_FLAGS = [
+    "-XX:+IgnoreUnrecognizedVMOptions",
+    "-XX:-UsePerfData",
+    "-XX:MetaspaceSize=512m",
+    "-XX:-DontCompileHugeMethods",
+]
+# On a short run the optimising compiler and the concurrent collector cost more than they save.
+_SHORT_RUN_FLAGS = [
+    "-XX:TieredStopAtLevel=1",
+    "-XX:+UseParallelGC",
+    "-XX:InitialRAMPercentage=4",
+    "-XX:ReservedCodeCacheSize=256m",
+]
+_CLASSES_OF_A_WHOLE_RUN = 15_000
+
+_BUILD_ARCHIVE = """
+"$1" -Xshare:dump -Xmx1g -XX:SharedClassListFile="$3" -XX:SharedArchiveFile="$3.jsa" -cp "$2" && mv "$3.jsa" "$4"
+rm -f "$3" "$3.jsa"
+"""
+
+
+def find_java() -> Path:
+    """JAVA_HOME, else the one on PATH, else the one that `make setup` put beside this Python."""
+    home = os.environ.get("JAVA_HOME")
+    places = [f"{home}/bin"] if home else [f"{sys.prefix}/jdk/lib/jvm/bin", *os.get_exec_path()]
+    if java := shutil.which("java", path=os.pathsep.join(places)):
+        return Path(java).resolve()
+    raise LangrecError(
+        (f"JAVA_HOME is {home}, which has no bin/java. " if home else "Spark needs Java 17, and there is none. ")
+        + "Install it with `apt-get install openjdk-17-jre-headless` or `brew install openjdk@17`."
+    )
+
+
+def launch(short_run: bool) -> None:
+    """Flags in spark-defaults.conf or SPARK_SUBMIT_OPTS come after ours, and so win."""
+    java = find_java()
+    flags = [*_FLAGS, *(_SHORT_RUN_FLAGS if short_run else []), *_class_archive_flags(java)]
+    os.environ["SPARK_SUBMIT_OPTS"] = " ".join([*flags, os.environ.get("SPARK_SUBMIT_OPTS", "")])
+    os.environ.setdefault("SPARK_LAUNCHER_OPTS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData")
+    os.environ.setdefault("JAVA_HOME", str(java.parent.parent))
+    os.environ.setdefault("SPARK_DRIVER_MEMORY", f"{max(1, min(2 + (os.cpu_count() or 1) // 2, _gigabytes() // 3))}g")
+    with _spark_log() as log:
+        try:
+            SparkContext._ensure_initialized()
+        except Exception as error:
+            said = log.read_text(errors="replace").strip()[-1000:]
+            raise LangrecError(f"Spark did not start with {java}; it needs Java 17. {said}") from error
+
+
+@contextmanager
+def _spark_log() -> Iterator[Path]:
+    """What is started in here writes to LANGREC_SPARK_LOG, or to a file that nobody sees, instead of the terminal."""
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        path = Path(os.environ.get("LANGREC_SPARK_LOG") or f"{folder}/spark.log")
+        terminal = [os.dup(1), os.dup(2)]
+        try:
+            with path.open("ab") as log:
+                os.dup2(log.fileno(), 1)
+                os.dup2(log.fileno(), 2)
+            yield path
+        finally:
+            for number, saved in enumerate(terminal, 1):
+                os.dup2(saved, number)
+                os.close(saved)
+
+
+def _class_archive_flags(java: Path) -> list[str]:
+    """Java starts Spark in half the time from an archive of its classes. The first run lists them; see `_archive`."""
+    jars = Path(_find_spark_home(), "jars")
+    try:
+        stamp = [(str(path), path.stat().st_mtime) for path in (java, jars)]
+        archive = (
+            platformdirs.user_cache_path("langrec") / f"{hashlib.sha256(str(stamp).encode()).hexdigest()[:16]}.jsa"
+        )
+        if os.name != "posix" or " " in str(archive) or os.environ.get("LANGREC_CLASS_ARCHIVE") == "off":
+            return []
+        if archive.exists():
+            return [f"-XX:SharedArchiveFile={archive}", "-Xshare:auto"]
+        archive.parent.mkdir(parents=True, exist_ok=True)
+        descriptor, classes = tempfile.mkstemp(".classes", dir=archive.parent)
+        os.close(descriptor)
+    except OSError:  # Nowhere to write, which costs only time.
+        return []
+    atexit.register(_archive, java, jars, Path(classes), archive)
+    return [f"-XX:DumpLoadedClassList={classes}"]
+
+
+def _archive(java: Path, jars: Path, classes: Path, archive: Path) -> None:
+    """In the background and at the lowest priority, so that the run does not wait for it."""
+    with suppress(OSError):
+        lines = classes.read_bytes().splitlines(keepends=True)[:-1]  # The JVM may be in the middle of the last one.
+        classes.unlink()
+        if len(lines) >= _CLASSES_OF_A_WHOLE_RUN and not archive.exists():
+            classes.write_bytes(b"".join(lines))
+            command = [
+                "nice",
+                "-n19",
+                "sh",
+                "-c",
+                _BUILD_ARCHIVE,
+                "sh",
+                str(java),
+                f"{jars}/*",
+                str(classes),
+                str(archive),
+            ]
+            subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+
+
+def _gigabytes() -> int:
+    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") // 2**30 if hasattr(os, "sysconf") else 8
