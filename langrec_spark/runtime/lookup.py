@@ -48,7 +48,7 @@ def first_ids(run: StoredRun, table: str, column: str, count: int) -> list[Any]:
     """Some ids of a table: the lowest of those that are stored first."""
     if isinstance(run.store, LocalStore):
         batches = (batch for file in _opened(_parts(run, table)) for batch in file.iter_batches(columns=[column]))
-        ids = next((batch.column(0).to_pylist() for batch in batches if batch.num_rows), [])
+        ids: list[Any] = next((batch.column(0).to_pylist() for batch in batches if batch.num_rows), [])
     else:
         ids = [row[0] for row in _in_spark(run, table).select(column).take(_BATCH_ROWS)]
     return sorted(set(ids), key=lambda one: (len(one) if isinstance(one, str) else 0, one))[:count]

@@ -1,7 +1,11 @@
-"""One pass over the input that keeps it, checks every row, counts and fingerprints."""
+"""One pass over the input that keeps it, checks every row, counts and fingerprints.
+
+The first pass is hasty: it reads only the plainest spellings, and notes only whether a row is in doubt. If any is, a
+careful pass reads the input again, with every spelling and a reason for each bad row.
+"""
 
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -35,6 +39,10 @@ class Input:
     rejected: DataFrame | None = None
 
 
+class InDoubt(Exception):
+    """The hasty pass met a row that it cannot vouch for."""
+
+
 def text_problems(role: str, field: Field) -> list[Problem]:
     # Spark decodes a wrong byte to U+FFFD, which would make different ids equal.
     reason = f"the {role_word(role)} has bytes that do not decode; name the file's encoding with --encoding"
@@ -52,7 +60,7 @@ def id_problems(role: str, field: Field) -> list[Problem]:
 def judged(
     source: Source, used: Mapping[str, Field], values: Mapping[str, str], problems: Sequence[Problem]
 ) -> DataFrame:
-    """`values` (name -> SQL), and for bad rows `reason`, `row` and `file`. A problem may refer to the values."""
+    """`values` (name -> SQL), `bad` and, unless hasty, `reason`, `row` and `file`. Problems may name the values."""
     if source.layout:
         width = len(source.layout.names)
         shape = f"the row does not have {width} fields (if quoted fields hold line breaks, add --multiline)"
@@ -64,46 +72,53 @@ def judged(
         row = f"to_json(named_struct({members}), map('ignoreNullFields', 'false'))"
     if source.broken:
         problems, row = [(f"{source.broken} IS NOT NULL", shape), *problems], f"coalesce({source.broken}, {row})"
-    if source.layout and len(ids := [one for role, one in used.items() if role.endswith("_id")]) > 1:
+    ids = [one for role, one in used.items() if role.endswith("_id")]
+    # A name where a number belongs is enough to put a row in doubt.
+    if source.layout and len(ids) > 1 and not (source.hasty and {"rating", "timestamp", "position"} & set(used)):
         names = ", ".join(map(literal, sorted({name.lower() for name in source.names} | _ID_HEADERS)))
         problems = [(" AND ".join(f"lower({one.sql}) IN ({names})" for one in ids), _STRAY_HEADER), *problems]
+    parsed = ["*", *(f"{sql} AS {name}" for name, sql in values.items())]
+    if source.hasty:
+        doubt = " OR ".join(f"({condition})" for condition, _ in problems)
+        return source.frame.selectExpr(*parsed).selectExpr(*values, f"({doubt}) IS TRUE AS bad")
     file = "_metadata.file_path" if source.has_files else literal(source.where)
-    parsed = source.frame.selectExpr("*", f"{file} AS _file", *(f"{sql} AS {name}" for name, sql in values.items()))
     reason = case((condition, literal(text)) for condition, text in problems)
-    return parsed.selectExpr("*", f"{reason} AS _reason").selectExpr(
+    reasoned = source.frame.selectExpr(*parsed, f"{file} AS _file").selectExpr("*", f"{reason} AS _reason")
+    bad = "_reason IS NOT NULL"
+    return reasoned.selectExpr(
         *values,
+        f"{bad} AS bad",
         "_reason AS reason",
-        f"{case([('_reason IS NOT NULL', row)])} AS row",
-        f"{case([('_reason IS NOT NULL', '_file')])} AS file",
+        f"IF({bad}, {row}, NULL) AS row",
+        f"IF({bad}, _file, NULL) AS file",
     )
 
 
-def summary(rows: DataFrame, where: str, max_bad_share: float | None = None) -> dict[str, Any]:
+def summary(
+    rows: DataFrame, source: Source, values: Collection[str], max_bad_share: float | None = None
+) -> dict[str, Any]:
     """`count`, `bad`, `fingerprint` and `latest` of judged rows. Raises if too many are bad; None allows none."""
-    values = ", ".join(columns := rows.columns[:-3])
-    facts = rows.selectExpr(
-        "count(*) - count(reason) AS count",
-        "count(reason) AS bad",
-        f"count_if(reason = {literal(_STRAY_HEADER)}) AS stray",
-        # The sum sees repeated rows, which cancel out of the wider hash.
-        f"concat(hex(bit_xor(xxhash64({values}))), '-', hex(sum(hash({values})))) AS fingerprint",
-        f"max({case([('reason IS NULL', 'timestamp')]) if 'timestamp' in columns else 0}) AS latest",
+    total, bad, fingerprint, latest = rows.selectExpr(
+        "count(*)",
+        "count_if(bad)",
+        f"sum(shiftright(xxhash64({', '.join(values)}), 32))",  # Shifted so that the sum cannot overflow.
+        "max(IF(bad, NULL, timestamp))" if "timestamp" in values else "NULL",
     ).collect()[0]
-    bad, total = facts["bad"], facts["bad"] + facts["count"]
-    if facts["stray"]:
-        raise InputError(f"The files of {where} do not match:\n{_examples(rows.where(rows.reason == _STRAY_HEADER))}")
-    if bad and bad / total > (max_bad_share or 0):
-        remedy = (
-            ""
-            if max_bad_share is None or bad == total
-            else f"\nThat is more than max_bad_share, {max_bad_share:g}."
-            if max_bad_share
-            else "\nTo set a few such rows aside instead, give --max-bad-share, such as 0.001."
-        )
-        raise InputError(f"{bad:,} of the {total:,} rows of {where} cannot be used:\n{_examples(rows)}{remedy}")
     if bad:
-        log.warning("Set aside %s of the %s rows of %s:\n%s", f"{bad:,}", f"{total:,}", where, _examples(rows))
-    return facts.asDict()
+        if source.hasty:
+            raise InDoubt
+        examples = _examples(rows)
+        if _STRAY_HEADER in examples:
+            raise InputError(f"The files of {source.where} do not match:\n{examples}")
+        share = f"{bad:,} of the {total:,} rows of {source.where}"
+        if bad / total > (max_bad_share or 0):
+            remedy = "\nTo set a few such rows aside instead, give --max-bad-share, such as 0.001."
+            remedy = f"\nThat is more than max_bad_share, {max_bad_share:g}." if max_bad_share else remedy
+            raise InputError(
+                f"{share} cannot be used:\n{examples}{remedy * (max_bad_share is not None and bad < total)}"
+            )
+        log.warning("Set aside %s:\n%s", share, examples)
+    return {"count": total - bad, "bad": bad, "fingerprint": f"{total}:{fingerprint}", "latest": latest}
 
 
 def _examples(rows: DataFrame) -> str:
@@ -112,7 +127,7 @@ def _examples(rows: DataFrame) -> str:
         F.expr("count(*) AS n"), F.expr("min(struct(file, row)) AS a"), F.expr("max(struct(file, row)) AS z")
     )
     lines = []
-    for one in sorted(found.collect(), key=lambda one: (-one.n, one.reason))[:_EXAMPLES]:
+    for one in sorted(found.collect(), key=lambda one: (one.reason != _STRAY_HEADER, -one.n, one.reason))[:_EXAMPLES]:
         lines.append(f"  {one.n:,} × {one.reason}")
         for file, row in dict.fromkeys((one.a, one.z)):
             lines.append(f"      {redacted_text(file).rpartition('/')[2]}: {row[:200]!r}")

@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote, urlsplit
 
-from py4j.protocol import Py4JJavaError
-from pyspark.errors import AnalysisException, PySparkException
+from pyspark.errors import AnalysisException
 from pyspark.sql import SparkSession
 
 from langrec_spark.errors import InputError
+from langrec_spark.runtime.progress import first_line
 from langrec_spark.runtime.reading.dialect import HEAD_BYTES, HEAD_ROWS, open_bytes
 from langrec_spark.runtime.redaction import redacted_text
 
@@ -26,10 +26,11 @@ _FORMATS = {
     ".avro": "avro",
 }
 _SPARK_ONLY_CODECS = (".zst", ".zstd", ".lz4", ".snappy", ".deflate")
+_BAD_PATTERN = re.compile("DATETIME_.*PATTERN|PARSE_DATETIME|PARSE_TIMESTAMP|(Illegal|Unknown) pattern")
 _UNREADABLE = re.compile(
-    "FAILED_READ_FILE|CANNOT_READ_FILE|PARQUET_|DATA_SOURCE_NOT_FOUND|UNABLE_TO_INFER|DATETIME_|PARSE_DATETIME|PARSE_TIMESTAMP"
+    "FAILED_READ_FILE|CANNOT_READ_FILE|PARQUET_|DATA_SOURCE_NOT_FOUND|UNABLE_TO_INFER"
     "|Parquet|EOFException|ZipException|TextParsingException|UnsupportedFileSystem|AccessControl|AccessDenied"
-    "|Permission denied|Conflicting (partition|directory)|CONFLICTING_|Illegal pattern|Unknown pattern|URISyntax"
+    "|Permission denied|Conflicting (partition|directory)|CONFLICTING_|URISyntax"
 )
 
 
@@ -55,12 +56,19 @@ def blamed_on(where: str) -> Iterator[None]:
     """Turn Spark's complaints about a file into an InputError. A failure of the cluster passes through."""
     try:
         yield
-    except (PySparkException, Py4JJavaError) as error:
+    except InputError:
+        raise
+    except Exception as error:  # Classic Spark and Connect have no class of errors in common.
         text = str(error)
+        if _BAD_PATTERN.search(text):
+            raise InputError(
+                f"Spark cannot read the times of {where} with this --time-format. Give a pattern such as "
+                f"'d/M/yyyy H:mm' that covers the whole value. Spark said: {first_line(error)}"
+            ) from error
         if not isinstance(error, AnalysisException) and not _UNREADABLE.search(text):
             raise
         causes = re.findall(r"Caused by: [\w.$]+: (.*)", text)
-        first = next((line for line in text.splitlines() if _UNREADABLE.search(line)), text.partition("\n")[0])
+        first = next((line for line in text.splitlines() if _UNREADABLE.search(line)), first_line(error))
         reason = " ".join(dict.fromkeys([re.sub(r".*(Exception|Error): | SQLSTATE.*", "", first), *causes[-1:]]))
         raise InputError(f"Cannot read {where}: {redacted_text(reason)[:600]}") from error
 

@@ -1,5 +1,6 @@
 """Ratings and events: finding their columns, checking their rows, and the window of days."""
 
+import contextlib
 import dataclasses
 import logging
 from collections.abc import Callable
@@ -11,7 +12,7 @@ from pyspark.sql import functions as F
 from langrec_spark.errors import InputError
 from langrec_spark.params.inputs import EventsInput, InputParams, RatingsInput
 from langrec_spark.runtime.reading import roles
-from langrec_spark.runtime.reading.checking import Input, Keep, Problem, id_problems, judged, summary
+from langrec_spark.runtime.reading.checking import InDoubt, Input, Keep, Problem, id_problems, judged, summary
 from langrec_spark.runtime.reading.columns import Wanted, role_word
 from langrec_spark.runtime.reading.files import blamed_on, format_by_name
 from langrec_spark.runtime.reading.sources import Source, frame_source, open_source
@@ -43,11 +44,11 @@ def read_events(spark: SparkSession, params: EventsInput, keep: Keep, path: str 
 
 
 def check_ratings(frame: DataFrame, params: RatingsInput, keep: Keep) -> Input:
-    return _ratings(frame_source(frame), params, keep)
+    return _in_two_passes(lambda hasty: _ratings(dataclasses.replace(frame_source(frame), hasty=hasty), params, keep))
 
 
 def check_events(frame: DataFrame, params: EventsInput, keep: Keep) -> Input:
-    return _events(frame_source(frame), params, keep)
+    return _in_two_passes(lambda hasty: _events(dataclasses.replace(frame_source(frame), hasty=hasty), params, keep))
 
 
 def _read(
@@ -63,8 +64,17 @@ def _read(
         params = dataclasses.replace(params, until=None, days=None, half_life=None, format=format)
     if not (path := path or params.input):
         raise InputError("The setting input is missing. Give it as --input or in the --config file.")
+    window = Window.of(params)
     with blamed_on(redacted_text(path)):
-        return check(open_source(spark, path, wanted, params, Window.of(params)), params, keep)
+        return _in_two_passes(
+            lambda hasty: check(open_source(spark, path, wanted, params, window, hasty), params, keep)
+        )
+
+
+def _in_two_passes(read: Callable[[bool], Input]) -> Input:
+    with contextlib.suppress(InDoubt):
+        return read(True)
+    return read(False)
 
 
 def _ratings(source: Source, params: RatingsInput, keep: Keep) -> Input:
@@ -147,9 +157,9 @@ def _checked(
             raise InputError(f"until needs a time, and {source.where} has none. Name it with --time-column.")
     rows = judged(source, used, values, problems)
     if window and "timestamp" in used:
-        rows = rows.where(f"timestamp IS NULL OR isnan(timestamp) OR {window.holds('timestamp')}")
+        rows = rows.where(window.keeps("timestamp"))
     rows = keep(what, rows)
-    facts = summary(rows, source.where, params.max_bad_share)
+    facts = summary(rows, source, values, params.max_bad_share)
     if not facts["count"]:
         raise InputError(f"{source.where} has no rows{f' {window}' if window else ''}.")
     description = {
@@ -160,14 +170,14 @@ def _checked(
         "window": window and str(window),
         "rows": facts["count"],
         "rejected_rows": facts["bad"],
-        "latest": facts["latest"] if "timestamp" in used else None,
+        "latest": facts["latest"],
         "fingerprint": facts["fingerprint"],
     }
     log.info("%s", _sentence(what, description))
     if not facts["bad"]:
         return Input(rows.select(*values), facts["count"], description)
-    rejected = rows.where("reason IS NOT NULL").select("file", "row", "reason")
-    return Input(rows.where("reason IS NULL").select(*values), facts["count"], description, rejected)
+    rejected = rows.where("bad").select("file", "row", "reason")
+    return Input(rows.where("NOT bad").select(*values), facts["count"], description, rejected)
 
 
 def _sentence(what: str, description: dict) -> str:

@@ -52,7 +52,7 @@ def read_table(
             values[role], more = _value(role, used[role], kind)
             problems += more
         rows = judged(source, used, values, problems)
-        if not summary(rows, source.where)["count"] and not may_be_empty:
+        if not summary(rows, source, values)["count"] and not may_be_empty:
             raise InputError(f"{source.where} has no rows.")
     return rows.select(*values)
 

@@ -1,30 +1,26 @@
 """Any input as one kind of thing: a frame with numbered columns, and what is known about them."""
 
 import codecs
-import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, DataFrameReader, SparkSession
-from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from langrec_spark.errors import InputError
 from langrec_spark.params.inputs import InputParams
+from langrec_spark.runtime.reading import delimited
 from langrec_spark.runtime.reading import files as paths
 from langrec_spark.runtime.reading.columns import Wanted
+from langrec_spark.runtime.reading.delimited import BROKEN
 from langrec_spark.runtime.reading.dialect import Layout, decoded, find_layout, format_by_content
 from langrec_spark.runtime.reading.parquet import read_parquet
-from langrec_spark.runtime.reading.sql import literal, quoted
+from langrec_spark.runtime.reading.sql import quoted
 from langrec_spark.runtime.reading.values import Field
 from langrec_spark.runtime.reading.window import Window
 from langrec_spark.runtime.redaction import redacted_text
 
-_BROKEN = "_broken"  # Spark puts the text of a row that it cannot parse here.
-_SPARK_ENCODINGS = {"utf-8": "UTF-8", "utf-8-sig": "UTF-8", "ascii": "US-ASCII", "iso8859-1": "ISO-8859-1"}
-_WIDE_ENCODINGS = {"utf-16": "UTF-16", "utf-16-le": "UTF-16LE", "utf-16-be": "UTF-16BE", "utf-32": "UTF-32"}
-_QUOTED = '"[^"]*"'
 _FILE_FORMATS = ("csv", "json", "parquet", "orc", "avro")
 
 
@@ -37,6 +33,7 @@ class Source:
     layout: Layout | None = None
     partitions: dict[str, str] = field(default_factory=dict)  # Name -> SQL.
     broken: str | None = None  # SQL for the text of a row that could not be split into fields.
+    hasty: bool = False  # For the first pass; see checking.py.
 
     @property
     def names(self) -> list[str]:
@@ -69,14 +66,25 @@ def frame_source(
         frame.toDF(*(f"c{at}" for at in range(len(schema)))),
         where,
         format,
-        [one for one in fields if one.name != _BROKEN],
+        [one for one in fields if one.name != BROKEN],
         partitions={one.name: one.sql for one in fields if one.name in (partitions or ())},
-        broken=next((one.sql for one in fields if one.name == _BROKEN), None),
+        broken=next((one.sql for one in fields if one.name == BROKEN), None),
     )
 
 
 def open_source(
-    spark: SparkSession, path: str, wanted: Wanted, params: InputParams, window: Window | None = None
+    spark: SparkSession,
+    path: str,
+    wanted: Wanted,
+    params: InputParams,
+    window: Window | None = None,
+    hasty: bool = False,
+) -> Source:
+    return replace(_opened(spark, path, wanted, params, window, hasty), hasty=hasty)
+
+
+def _opened(
+    spark: SparkSession, path: str, wanted: Wanted, params: InputParams, window: Window | None, hasty: bool
 ) -> Source:
     where, format = redacted_text(path), (params.format or "").lower()
     reader = spark.read.options(**dict(option.split("=", 1) for option in params.read_options))
@@ -103,16 +111,22 @@ def open_source(
     reader = reader.option("recursiveFileLookup", files.nested)
     if format == "csv":
         text = decoded(head, params.encoding, where, whole=whole)
-        return _delimited(
-            reader, files, find_layout(text, wanted, where, params.separator, params.header), params, where
+        layout = find_layout(text, wanted, where, params.separator, params.header)
+        split = delimited.split_lines if hasty and delimited.is_plain(text, layout, params) else delimited.parsed_lines
+        frame, fields, broken = split(reader, files.location, layout, params)
+        known = {one.sql for one in fields} | {BROKEN}
+        extra = [one for one in frame.schema if one.name not in known] if files.partition_names else []
+        partitions = [Field(quoted(one.name), one.name, one.dataType, []) for one in extra]
+        return Source(
+            frame, where, format, fields + partitions, layout, {one.name: one.sql for one in partitions}, broken
         )
     if format == "parquet":
         frame = read_parquet(spark, reader, files, uris[0], where)
     elif format == "json":
         first_line = head.removeprefix(codecs.BOM_UTF8).strip().splitlines()[0].strip()
         one_array = first_line.startswith(b"[") and not first_line.endswith(b"]")
-        frame = reader.json(files.location, multiLine=one_array, columnNameOfCorruptRecord=_BROKEN)
-        if frame.columns == [_BROKEN]:
+        frame = reader.json(files.location, multiLine=one_array, columnNameOfCorruptRecord=BROKEN)
+        if frame.columns == [BROKEN]:
             raise InputError(f"{where} is not valid JSON Lines in UTF-8: each line must be one JSON object.")
     else:
         frame = reader.load(files.location, format)
@@ -129,48 +143,3 @@ def _table(spark: SparkSession, reader: DataFrameReader, name: str, *, certain: 
         raise InputError(f"There is no file, folder or catalog table {redacted_text(name)}.")
     frame = reader.table(name)
     return frame_source(frame, name, "table", [one.name for one in spark.catalog.listColumns(name) if one.isPartition])
-
-
-def _delimited(reader: DataFrameReader, files: paths.Files, layout: Layout, params: InputParams, where: str) -> Source:
-    """Every value is read as text. The header and the lines above it are known by their content, in every file."""
-    columns = [f"c{at}" for at in range(len(layout.names))]
-    encoding = codecs.lookup(params.encoding).name
-    known = (_SPARK_ENCODINGS | _WIDE_ENCODINGS).get(encoding)
-    multiline = params.multiline or layout.multiline or encoding in _WIDE_ENCODINGS
-    frame = reader.csv(
-        files.location,
-        schema=T.StructType([T.StructField(name, T.StringType()) for name in (*columns, _BROKEN)]),
-        sep=layout.separator.replace("\\", "\\\\"),
-        quote='"' if len(layout.separator) == 1 else "",
-        escape=layout.escape,
-        encoding=known or "ISO-8859-1",
-        multiLine=multiline,
-        lineSep=layout.line_end if multiline else None,  # Left to guess, Spark joins lines where two kinds are mixed.
-        ignoreLeadingWhiteSpace=True,
-        ignoreTrailingWhiteSpace=True,
-        columnNameOfCorruptRecord=_BROKEN,
-    )
-    if not known:  # Spark 4 knows few encodings. Latin-1 keeps the bytes as they are, for Python to decode.
-        recoded = F.udf(lambda text: text and text.encode("latin-1").decode(encoding, "replace"), useArrow=False)
-        frame = frame.withColumns({name: recoded(name) for name in columns})
-
-    def equals(row: list[str]) -> str:
-        values = zip(columns, row + [""] * len(columns), strict=False)
-        return " AND ".join(
-            f"lower({sql}) <=> lower({literal(value)})" if value else f"{sql} IS NULL" for sql, value in values
-        )
-
-    skipped = [[], *layout.above, *([layout.names] if layout.has_header else [])]
-    frame = frame.where("NOT (" + " OR ".join(f"({equals(row)})" for row in skipped) + ")")
-    fields = [Field(sql, layout.names[at], T.StringType(), layout.values(at)) for at, sql in enumerate(columns)]
-    if files.partition_names:
-        fields += [
-            Field(quoted(one.name), one.name, one.dataType, []) for one in frame.schema.fields[len(columns) + 1 :]
-        ]
-    # Separators left over at the end of a row do no harm.
-    unquoted = f"regexp_replace({_BROKEN}, {literal(_QUOTED)}, 'x')"
-    parts = f"split({unquoted}, {literal(re.escape(layout.separator))})"
-    spare = f"size({parts}) > {len(columns)} AND trim(array_join(slice({parts}, {len(columns) + 1}, 9999), '')) = ''"
-    broken = f"CASE WHEN {_BROKEN} IS NOT NULL AND NOT ({spare}) THEN {_BROKEN} END"
-    partitions = {one.name: one.sql for one in fields[len(columns) :]}
-    return Source(frame, where, "csv", fields, layout, partitions, broken)

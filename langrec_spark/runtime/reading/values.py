@@ -40,6 +40,7 @@ class Field:
     name: str
     kind: T.DataType
     sample: list[str]
+    hasty: bool = False  # Spellings unlike those of the sample may be left unread, for the careful pass.
 
     @property
     def is_text(self) -> bool:
@@ -65,6 +66,9 @@ class Field:
     def mostly(self, pattern: str) -> bool:
         return 2 * sum(bool(re.fullmatch(pattern, value)) for value in self.sample) > len(self.sample)
 
+    def all(self, pattern: str) -> bool:
+        return all(re.fullmatch(pattern, value) for value in self.sample)
+
     def require(self, kinds: tuple[type, ...], what: str) -> None:
         if not isinstance(self.kind, (T.StringType, T.NumericType, T.NullType, *kinds)):
             raise InputError(
@@ -87,7 +91,7 @@ def as_number(field: Field, mark: str | None = None, semicolons: bool = False) -
     """Either decimal mark is read. 1,500 needs `mark` or a telling sample; so does 1.500 among semicolons."""
     field.require((T.BooleanType,), "numbers")
     value, direct = field.sql, f"try_cast({field.sql} AS DOUBLE)"
-    if not field.is_text:
+    if not field.is_text or (field.hasty and field.all(r"-?\d+(\.\d+)?") and not semicolons and mark != "comma"):
         return direct
     shown = {
         name
@@ -134,9 +138,10 @@ def as_seconds(field: Field, params: InputParams) -> str:
     return epoch if field.holds_numbers else f"coalesce({_iso_seconds(text, zone)}, {epoch})"
 
 
-def _epoch_seconds(field: Field, text: str, zone: str, number: str) -> str:
+def _epoch_seconds(field: Field, text: str, zone: str, value: str) -> str:
     """The unit follows from the size: 1e11 is the year 5138 in seconds, and 1973 in milliseconds."""
-    value = f"try_cast({field.sql} AS DOUBLE)" if field.mostly(r"\d+") else number
+    if field.hasty and field.all(r"\d{9,10}") and not _is_named_as_day(field):
+        return case([(f"abs({value}) < 1e11", value)])
     branches = [(f"{value} BETWEEN 1.97e13 AND 2.1e13", _parsed(f"concat({text}, {zone})", "yyyyMMddHHmmss VV"))]
     if _is_named_as_day(field):
         branches += [(f"{value} BETWEEN 1.9e7 AND 2.1e7", _parsed(f"concat({text}, {zone})", "yyyyMMdd VV"))]

@@ -38,8 +38,9 @@ class Window:
         """The first moment after the window."""
         return datetime.combine(self.last + timedelta(1), time(), self.zone)
 
-    def holds(self, seconds: str) -> str:
-        return f"{seconds} >= {self.start.timestamp()}D AND {seconds} < {self.end.timestamp()}D"
+    def keeps(self, seconds: str) -> str:
+        """SQL that keeps unreadable times too. It names the time once, since Spark parses it anew for each mention."""
+        return f"coalesce(width_bucket({seconds}, {self.start.timestamp()}D, {self.end.timestamp()}D, 1), 1) = 1"
 
     def partition_filter(self, partitions: Mapping[str, str], *, exact: bool) -> str | None:
         """SQL over partition columns (name -> SQL) that keeps the window's days, or None if they hold no date.

@@ -1,4 +1,5 @@
 import gzip
+import random
 
 import pytest
 
@@ -203,3 +204,36 @@ def test_a_clean_file_is_read_in_one_pass(spark, saved, tmp_path, form):
 def test_public_files_read_as_they_are(ratings, public_data, name, count, columns):
     read = ratings(public_data(name))
     assert (read.count, read.rows.columns) == (count, ["user_id", "item_id", *columns.split()])
+
+
+ODD_ROWS = {
+    '"u,1",i,4,1705312800': ("u,1", "i", 4, 1705312800),
+    "u\t, i ,4,1705312800": ("u", "i", 4, 1705312800),
+    "u,i,1 200.5,1705312800000": ("u", "i", 1200.5, 1705312800),
+    "u,i,4,1705312800,,\n , ,,\nUSER,ITEM,RATING,TIME": ("u", "i", 4, 1705312800),
+}
+
+
+@pytest.mark.parametrize("odd", ODD_ROWS, ids=["quotes", "padding", "spellings", "leftovers"])
+def test_an_odd_row_far_below_plain_ones_is_read_like_any_other(ratings, saved, odd):
+    read = ratings(saved("user,item,rating,time\n" + "1,2,3,874965758\n" * 5000 + odd), until="2024-01-15", days=1)
+    assert rows_of(read.rows) == [ODD_ROWS[odd]]
+
+
+def test_plain_and_quoted_files_give_the_same_rows(ratings, saved):
+    chance = random.Random(0)
+    for separator in ",;\t|":
+        rows = [
+            ["".join(chance.choices("01aé#\\'.", k=3)) + "x", f"i {chance.randrange(99)}", f"{chance.random():.2f}"]
+            for _ in range(200)
+        ]
+        plain, quoted = (
+            ratings(
+                saved(
+                    "".join(separator.join(mark + one + mark for one in row) + "\n" for row in rows), f"{len(mark)}.csv"
+                )
+            )
+            for mark in ("", '"')
+        )
+        assert rows_of(plain.rows) == sorted((user, item, float(rating)) for user, item, rating in rows)
+        assert plain.description["fingerprint"] == quoted.description["fingerprint"]

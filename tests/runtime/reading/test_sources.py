@@ -73,7 +73,7 @@ def test_files_with_swapped_columns_are_never_mixed(ratings, saved, tmp_path):
         ("broken.csv.gz", {}, "Cannot read"),
         ("broken.parquet", {"format": "nonesuch"}, "nonesuch"),
         ("delta", {}, "--format delta"),
-        ("dated.csv", {"time_format": "nonsense"}, "nonsense"),
+        ("dated.csv", {"time_format": "nonsense"}, "--time-format"),
     ],
 )
 def test_what_cannot_be_opened(ratings, saved, tmp_path, path, flags, message):
