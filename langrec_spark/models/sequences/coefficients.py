@@ -34,7 +34,7 @@ def coefficients(counts: Counts, doublets: DataFrame, items: Items, keep: Keep, 
         DOUBLET: entries(doublets, *DOUBLETS.columns),
         TARGET: entries(counts.triplet_targets, *TRIPLET_TARGETS.columns),
     }
-    lists = keep("coefficient_lists", shelf(tables, items).rows)
+    lists = shelf(tables, items, keep, reused=True).rows
     truths = lists.where(F.col("kind") == TARGET)
     if groups is None:  # A task sees about 6 / g² of the triplets.
         triplets = truths.count()

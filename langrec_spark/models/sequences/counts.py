@@ -15,7 +15,7 @@ from langrec_spark.kernels import mining
 from langrec_spark.kernels.packing import joined, starts_of
 from langrec_spark.models.blocks import cores, per_block
 from langrec_spark.models.catalogue import check_item_count
-from langrec_spark.models.sequences.sessions import Items, Log, packed_log, with_codes
+from langrec_spark.models.sequences.sessions import Items, Log, Save, packed_log, unsaved, with_codes
 from langrec_spark.models.staging import Keep, cached
 from langrec_spark.params.sequences import SequenceParams
 from langrec_spark.tables import PAIRS, TRIPLET_TARGETS, TRIPLETS, Table
@@ -47,8 +47,8 @@ class Counts:
         return counts
 
 
-def mine(sequences: DataFrame, params: SequenceParams, keep: Keep = cached) -> Counts:
-    """SESSIONS -> exact counts. Each table is passed to `keep` under its own name."""
+def mine(sequences: DataFrame, params: SequenceParams, keep: Keep = cached, save: Save = unsaved) -> Counts:
+    """SESSIONS -> exact counts."""
     source = packed_log(sequences, params, keep)
     _check_projections(source)
     support, triplets = _support(source, params)
@@ -63,8 +63,7 @@ def mine(sequences: DataFrame, params: SequenceParams, keep: Keep = cached) -> C
 
     mined = keep("mined", _per_first_item(source, params, triplets * wanted, count, "kind int, cell binary"))
     pairs, kept, targets = (
-        keep(table.name, _unpacked(mined.where(F.col("kind") == index), table, source))
-        for index, table in enumerate(_MINED)
+        save(table, _unpacked(mined.where(F.col("kind") == index), table, source)) for index, table in enumerate(_MINED)
     )
     return Counts(pairs, kept, targets, support).mined_from(source)
 

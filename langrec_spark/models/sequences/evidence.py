@@ -1,6 +1,7 @@
 """A model's tables as keyed lists, each a row of binary cells, which is how they travel to the blocks of queries."""
 
 import functools
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
@@ -9,14 +10,20 @@ import pandas as pd
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from langrec_spark.kernels.evidence import KEY_SIZES, SLOTS, Evidence
+from langrec_spark.kernels.evidence import DOUBLET, KEY_SIZES, PAIR, SINGLE, SLOTS, SUPPORT, TARGET, THIRD, Evidence
 from langrec_spark.kernels.packing import cells, joined, starts_of
-from langrec_spark.models.blocks import per_block
-from langrec_spark.models.sequences.sessions import SLOT_COLUMNS, Items, block_count
+from langrec_spark.models.blocks import per_block, to_blocks
+from langrec_spark.models.sequences.counts import Counts
+from langrec_spark.models.sequences.sessions import SLOT_COLUMNS, Asked, Items, block_count
+from langrec_spark.models.staging import Keep
+from langrec_spark.tables import DOUBLETS, PAIRS, SINGLES, TRIPLET_TARGETS, TRIPLETS
 
 KEY = ["kind", "a", "b", "c"]  # Item codes, ascending, and then -1.
 SCHEMA = "kind int, a int, b int, c int, targets binary, weights binary, by_value binary"
-ENTRY_BYTES = 16
+BYTES_PER_BLOCK = 120e6  # A task holds its lists about four times over, from Arrow's batch to the kernel's arrays.
+COPIED_BYTES = 500e6  # Up to here, sending every list to every block is quicker than working out who needs which.
+
+_ENTRY_BYTES = 16
 
 
 @dataclass(frozen=True)
@@ -25,7 +32,22 @@ class Shelf:
 
     rows: DataFrame
     kinds: tuple[int, ...]
-    size: float  # In bytes, or more.
+    size: float  # In bytes.
+
+    def queries_that_fit(self, asked: Asked) -> float:
+        """Found among the powers of two, by the expected size: a list goes to a block once, however many read it."""
+        if self.size <= BYTES_PER_BLOCK:
+            return math.inf
+        readers = asked.rows.select(wanted_keys(self.kinds)).groupBy(*KEY).count()
+        size, choices = F.length("targets") * (_ENTRY_BYTES / 4), [2**power for power in range(21)]
+        chances = [F.least(F.col("count") * (queries / max(asked.count, 1)), F.lit(1.0)) for queries in choices]
+        loads = self.rows.join(readers, KEY, "inner").agg(*(F.sum(size * chance) for chance in chances)).collect()[0]
+        return max((n for n, load in zip(choices, loads, strict=True) if (load or 0) <= BYTES_PER_BLOCK), default=1)
+
+    def sent_to(self, queries: DataFrame, blocks: int) -> DataFrame:
+        if self.size <= BYTES_PER_BLOCK and self.size * blocks <= COPIED_BYTES:
+            return to_blocks(self.rows, 0, blocks)
+        return self.rows.join(queries.select("block", wanted_keys(self.kinds)).distinct(), KEY, "inner")
 
 
 def entries(table: DataFrame, *names: str) -> DataFrame:
@@ -38,11 +60,26 @@ def entries(table: DataFrame, *names: str) -> DataFrame:
     )
 
 
-def both_ways(pairs: DataFrame) -> DataFrame:
-    return pairs.selectExpr("stack(2, item_a, item_b, item_b, item_a) AS (item_a, item_b)", "count")
+def table_entries(
+    counts: Counts, doublets: DataFrame, singles: DataFrame, kinds: Iterable[int]
+) -> dict[int, DataFrame]:
+    """The `entries` of these kinds."""
+    pairs = counts.pairs.selectExpr("stack(2, item_a, item_b, item_b, item_a) AS (item_a, item_b)", "count")
+    turns = "item_a, item_b, item_c, item_a, item_c, item_b, item_b, item_c, item_a"
+    thirds = counts.triplets.selectExpr(f"stack(3, {turns}) AS (item_a, item_b, item_c)", "count")
+    supports = thirds.groupBy("item_c").agg(F.sum("count").alias("count"))
+    tables = {
+        DOUBLET: (doublets, *DOUBLETS.columns),
+        SINGLE: (singles, *SINGLES.columns),
+        PAIR: (pairs, *PAIRS.columns),
+        THIRD: (thirds, *TRIPLETS.columns),
+        SUPPORT: (supports, "item_c", "", "count"),
+        TARGET: (counts.triplet_targets, *TRIPLET_TARGETS.columns),
+    }
+    return {kind: entries(*tables[kind]) for kind in kinds}
 
 
-def shelf(tables: Mapping[int, DataFrame], items: Items) -> Shelf:
+def shelf(tables: Mapping[int, DataFrame], items: Items, keep: Keep, *, reused: bool = False) -> Shelf:
     """`entries` by kind -> their lists."""
     marked = (table.withColumn("kind", F.lit(kind)) for kind, table in tables.items())
     rows = functools.reduce(lambda all_, more: all_.unionByName(more, allowMissingColumns=True), marked)
@@ -51,7 +88,8 @@ def shelf(tables: Mapping[int, DataFrame], items: Items) -> Shelf:
     rows = items.coded(rows, **codes).withColumns({name: F.lit(-1) for name in names if name not in codes})
     blocks = block_count(rows, count)
     part = rows.select(F.pmod(F.xxhash64(*KEY), F.lit(blocks)).alias("block"), *KEY, "target", "value")
-    return Shelf(per_block({"rows": part}, blocks, _pack, SCHEMA), tuple(tables), count * ENTRY_BYTES)
+    lists, size = per_block({"rows": part}, blocks, _pack, SCHEMA), count * _ENTRY_BYTES
+    return Shelf(keep("lists", lists) if reused or size > BYTES_PER_BLOCK else lists, tuple(tables), size)
 
 
 def wanted_keys(kinds: Iterable[int]) -> Column:

@@ -1,36 +1,44 @@
 """The whole sequence model: events -> sequences -> counts -> a fitted model -> lists."""
 
 import functools
+import logging
 from dataclasses import dataclass, replace
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from langrec_spark.kernels import log_features, pooled_features
 from langrec_spark.kernels.evidence import COEFFICIENT, DOUBLET, PAIR, SINGLE
 from langrec_spark.models.catalogue import Rules
 from langrec_spark.models.sequences import doublets as marginal
-from langrec_spark.models.sequences import scoring
+from langrec_spark.models.sequences import learned, scoring, shortlists
 from langrec_spark.models.sequences.coefficients import coefficients
 from langrec_spark.models.sequences.counts import Counts, items_of, mine
-from langrec_spark.models.sequences.delivery import Asked, per_query_block
-from langrec_spark.models.sequences.evidence import Shelf, both_ways, entries, shelf
-from langrec_spark.models.sequences.sessions import Items, packed, sequences
+from langrec_spark.models.sequences.delivery import Source, per_query_block
+from langrec_spark.models.sequences.evidence import entries, shelf, table_entries
+from langrec_spark.models.sequences.neighbourhood import Neighbourhood
+from langrec_spark.models.sequences.sessions import Asked, Items, Save, packed, sequences, unsaved
 from langrec_spark.models.staging import Keep, cached
 from langrec_spark.params.sequences import SequenceParams
-from langrec_spark.tables import COEFFICIENTS, DOUBLETS, PAIRS, SINGLES
+from langrec_spark.tables import COEFFICIENTS, DOUBLETS, SINGLES
 
-__all__ = ["Counts", "Model", "answer", "fit", "mine", "next_items", "sequences"]
+__all__ = ["Counts", "Model", "answer", "fit", "mine", "next_items", "sequences", "with_scorer"]
 
 _NO_RULES = Rules()
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Model:
+    """Everything that does not depend on the queries or the business rules."""
+
     counts: Counts
     items: Items
     doublets: DataFrame
     singles: DataFrame
     coefficients: DataFrame | None = None
+    ranker: learned.Ranker | None = None
 
 
 def next_items(
@@ -40,18 +48,27 @@ def next_items(
     return answer(fit(counts, params, keep), queries, params, rules=rules, keep=keep)
 
 
-def fit(counts: Counts, params: SequenceParams, keep: Keep = cached) -> Model:
-    """Everything that does not depend on the queries. Each table is passed to `keep` under its own name."""
+def fit(counts: Counts, params: SequenceParams, keep: Keep = cached, save: Save = unsaved) -> Model:
+    return with_scorer(marginalised(counts, keep, save), params, keep, save)
+
+
+def marginalised(counts: Counts, keep: Keep = cached, save: Save = unsaved) -> Model:
+    """The model for the scorers that fit nothing."""
     sums = keep("doublet_sums", marginal.doublet_sums(counts))
-    doublets, singles = keep(DOUBLETS.name, marginal.doublets(sums)), keep(SINGLES.name, marginal.singles(sums))
-    return with_scorer(Model(counts, items_of(counts, keep), doublets, singles), params, keep)
+    doublets, singles = save(DOUBLETS, marginal.doublets(sums)), save(SINGLES, marginal.singles(sums))
+    return Model(counts, items_of(counts, keep), doublets, singles)
 
 
-def with_scorer(model: Model, params: SequenceParams, keep: Keep = cached) -> Model:
-    """The model, with what `params.scorer` needs fitted unless it is there already."""
+def with_scorer(
+    model: Model, params: SequenceParams, keep: Keep = cached, save: Save = unsaved, *, trees: str | None = None
+) -> Model:
+    """The model with what `params.scorer` needs, fitted unless it is there. `trees` is a stored ranker's text."""
     if params.scorer == "coefficients" and model.coefficients is None:
-        fitted = coefficients(model.counts, model.doublets, model.items, keep)
-        return replace(model, coefficients=keep(COEFFICIENTS.name, fitted))
+        return replace(
+            model, coefficients=save(COEFFICIENTS, coefficients(model.counts, model.doublets, model.items, keep))
+        )
+    if params.scorer == "learned" and model.ranker is None:
+        return replace(model, ranker=_ranker(model, params, keep, trees))
     return model
 
 
@@ -59,30 +76,48 @@ def answer(
     model: Model, queries: DataFrame, params: SequenceParams, *, rules: Rules = _NO_RULES, keep: Keep = cached
 ) -> DataFrame:
     """Queries, which have the form of `sequences` -> NEXT_ITEMS."""
-    model = with_scorer(model, params, keep)
-    asked = _asked(model, queries, params, keep)
-    score = functools.partial(scoring.by_tiers, scorer=params.scorer, n=params.n)
+    source, score = scorer_of(with_scorer(model, params, keep), params, keep)
     run = functools.partial(scoring.list_rows, scoring=score, because=params.because)
     schema = scoring.list_schema(queries, params.because)
-    rows = per_query_block(asked, _shelf(model, params), model.items, rules, params, keep, run, schema)
+    rows = per_query_block(as_asked(model, queries, params, keep), source, model.items, rules, params, run, schema)
     return scoring.with_ids(rows, model.items)
 
 
-def _asked(model: Model, queries: DataFrame, params: SequenceParams, keep: Keep) -> Asked:
-    log = model.counts.log
-    if log and queries is log.sequences:
-        return Asked(log.packed, log.sessions + log.robots, "queries")
-    views, count = queries.agg(F.count("*"), F.count_distinct("session_id")).collect()[0]
-    return Asked(keep("packed_queries", packed(queries, model.items, views)), count, "queries")
+def as_asked(model: Model, queries: DataFrame, params: SequenceParams, keep: Keep) -> Asked:
+    own = model.counts.log
+    if own and queries is own.sequences and not own.robots:
+        return Asked(own.packed, own.sessions)
+    views, count = queries.agg(F.count("*"), F.count_if(F.col("position") == 0)).collect()[0]
+    return Asked(packed(queries, model.items, views, known_last=params.scorer == "learned"), count)
 
 
-def _shelf(model: Model, params: SequenceParams) -> Shelf:
-    tables = {
-        SINGLE: entries(model.singles, *SINGLES.columns),
-        PAIR: entries(both_ways(model.counts.pairs), *PAIRS.columns),
-    }
-    if params.scorer != "singles":
-        tables[DOUBLET] = entries(model.doublets, *DOUBLETS.columns)
+def scorer_of(model: Model, params: SequenceParams, keep: Keep) -> tuple[Source, scoring.Scoring]:
+    """The evidence that the scorer reads, and what it does with a block."""
+    if params.scorer == "learned" and (ranker := model.ranker):
+        score = functools.partial(shortlists.by_ranker, features=ranker.features, forest=ranker.forest(), n=params.n)
+        return ranker.source, score
+    kinds = (SINGLE, PAIR) if params.scorer == "singles" else (DOUBLET, SINGLE, PAIR)
+    tables = table_entries(model.counts, model.doublets, model.singles, kinds)
     if params.scorer == "coefficients" and model.coefficients is not None:
         tables[COEFFICIENT] = entries(model.coefficients, *COEFFICIENTS.key, "", "coefficient")
-    return shelf(tables, model.items)
+    return shelf(tables, model.items, keep), functools.partial(scoring.by_tiers, scorer=params.scorer, n=params.n)
+
+
+def _ranker(model: Model, params: SequenceParams, keep: Keep, text: str | None) -> learned.Ranker:
+    source: Source
+    features: shortlists.Features
+    if model.counts.log:
+        source = sessions = Neighbourhood(model.counts.log, params.seed)
+        features = shortlists.FromLog(sessions.sample, sessions.stepping_stones)
+        examples = learned.session_starts(sessions, params)
+        log.info(
+            "The learned scorer reads the %d sessions most like a query, out of a seeded sample of %s per item.",
+            *(log_features.NEIGHBOURS, f"{sessions.sample:,}"),
+        )
+    else:
+        tables = table_entries(model.counts, model.doublets, model.singles, pooled_features.KINDS)
+        source, features = shelf(tables, model.items, keep, reused=True), shortlists.FromTables()
+        examples = learned.sampled_triplets(model.counts.triplet_targets, model.items, params)
+    if text is None:
+        text = learned.train(examples, source, features, model.items, params)
+    return learned.Ranker(source, features, text)

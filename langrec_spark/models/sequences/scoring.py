@@ -12,6 +12,7 @@ from langrec_spark.kernels.evidence import SLOTS
 from langrec_spark.kernels.selection import new_picker
 from langrec_spark.kernels.tiers import Lists
 from langrec_spark.models.sequences.delivery import Block
+from langrec_spark.models.sequences.evidence import lists_of, unpacked
 from langrec_spark.models.sequences.sessions import Items
 from langrec_spark.tables import NEXT_ITEMS
 
@@ -24,7 +25,8 @@ _IN_DOUBLET = np.array([[slot in doublet for slot in range(3)] for doublet in SL
 def by_tiers(block: Block, *, scorer: str, n: int) -> Lists:
     lists, picker = tiers.new_lists(len(block.rows), n), new_picker(block.catalogue)
     form = _FORMS.get(scorer, tiers.SUM)
-    tiers.fill_by_tiers(block.evidence, block.which, block.queries, form, block.catalogue, picker, lists)
+    which = lists_of(block.evidence, block.slots)
+    tiers.fill_by_tiers(unpacked(block.evidence), which, block.queries, form, block.catalogue, picker, lists)
     return lists
 
 

@@ -1,6 +1,7 @@
 """From events to sequences, and from sequences to the arrays of item codes that kernels read."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,11 +21,19 @@ from langrec_spark.tables import Table
 SESSIONS = Table("sessions", ("session_id", "item_id"), ("position",))
 QUERIES = Table("queries", SESSIONS.key, SESSIONS.values)
 SLOT_COLUMNS = ("slot_0", "slot_1", "slot_2")
+SLOT_SCHEMA = ", ".join(f"{name} int" for name in SLOT_COLUMNS)
 
 _ROWS_PER_BLOCK = 2_000_000
 _MIN_ROWS_PER_TASK = 50_000
 
+# save(table, rows) returns the same rows. A run writes them; a Python caller need not.
+Save = Callable[[Table, DataFrame], DataFrame]
+
 log = logging.getLogger(__name__)
+
+
+def unsaved(table: Table, rows: DataFrame) -> DataFrame:
+    return rows
 
 
 @dataclass(frozen=True)
@@ -68,6 +77,14 @@ class Log:
         return self.packed.where(F.col("length") <= self.max_length)
 
 
+@dataclass(frozen=True)
+class Asked:
+    """Queries in the form of `packed`."""
+
+    rows: DataFrame
+    count: int
+
+
 def sequences(events: DataFrame, params: SequenceParams, keep: Keep = cached, *, ordered: bool = True) -> DataFrame:
     """Events -> SESSIONS: each session's items in time order, the first view of each, equal times by item id.
 
@@ -80,12 +97,12 @@ def sequences(events: DataFrame, params: SequenceParams, keep: Keep = cached, *,
     position, tied = F.row_number().over(in_order) - 1, F.lag("when").over(in_order) == F.col("when")
     rows = firsts.select("session_id", "item_id", position.alias("position"), tied.alias("tied"))
     if ordered:
-        rows = keep("ordered_views", rows)
+        rows = keep(SESSIONS.name, rows)
         steps, ties = rows.agg(F.count("tied"), F.count_if("tied")).collect()[0]
         if 2 * ties > steps:
             raise InputError(
                 f"The log has no order to learn from: {ties:,} of {steps:,} neighbouring views share their "
-                f"{' and '.join(clocks)}, as with dates that lack a time of day. Give a finer time or a position column."
+                f"{' and '.join(clocks)}, as with dates that lack a time of day. Give a finer time, or a position."
             )
     return rows.select(*SESSIONS.columns)
 
@@ -151,14 +168,20 @@ def with_codes(items: DataFrame) -> DataFrame:
     return numbered(items, "item_id", "item").withColumns({"rarity": rarity, "total": F.col("count")})
 
 
-def packed(rows: DataFrame, items: Items, views: int) -> DataFrame:
-    """SESSIONS -> a row per session: its length, cells of codes and rarities, and the codes of its last three items."""
-    known = small(items.rows.select("item_id", "item", "rarity"), items.count)
-    coded = rows.join(known, "item_id", "left").fillna(-1, ["item", "rarity"])
+def packed(rows: DataFrame, items: Items, views: int, *, known_last: bool = False) -> DataFrame:
+    """SESSIONS -> a row per session: its length, cells of codes and rarities, and the codes of its last three items.
+
+    With `known_last`, unknown items move to the front. Ids of another type than the model's match by their spelling.
+    """
+    known = items.rows.select("item_id", "item", "rarity")
+    if dict(rows.dtypes)["item_id"] != dict(known.dtypes)["item_id"]:
+        rows, known = (table.withColumn("item_id", F.col("item_id").cast("string")) for table in (rows, known))
+    coded = rows.join(small(known, items.count), "item_id", "left").fillna(-1, ["item", "rarity"])
+    if known_last:
+        coded = coded.withColumn("position", F.when(F.col("item") >= 0, F.col("position")).otherwise(-1))
     blocks = block_count(rows, views)
     part = coded.select(session_block(blocks), "session_id", "position", "item", "rarity")
-    slots = ", ".join(f"{name} int" for name in SLOT_COLUMNS)
-    schema = f"session_id {dict(rows.dtypes)['session_id']}, length int, views binary, rarities binary, {slots}"
+    schema = f"session_id {dict(rows.dtypes)['session_id']}, length int, views binary, rarities binary, {SLOT_SCHEMA}"
     return per_block({"rows": part}, blocks, _pack, schema)
 
 
@@ -176,6 +199,14 @@ def session_lot(seed: int) -> Column:
     return F.xxhash64(F.col("session_id").cast("string"), F.lit(seed))
 
 
+def last_three(items: np.ndarray, ends: np.ndarray, lengths: np.ndarray) -> dict[str, np.ndarray]:
+    """SLOT_COLUMNS for the runs of `items` with these ends and lengths."""
+    return {
+        name: np.where(lengths >= back, items.take(ends - back, mode="clip"), np.int32(-1))
+        for name, back in zip(SLOT_COLUMNS, (3, 2, 1), strict=True)
+    }
+
+
 def _pack(block: int, rows: pd.DataFrame) -> pd.DataFrame:
     session, ids = pd.factorize(rows["session_id"])
     order = np.lexsort((rows["position"].to_numpy(), session))
@@ -187,9 +218,6 @@ def _pack(block: int, rows: pd.DataFrame) -> pd.DataFrame:
             "length": lengths.astype(np.int32),
             "views": cells(items, starts),
             "rarities": cells(rows["rarity"].to_numpy(np.int32)[order], starts),
-            **{
-                name: np.where(lengths >= back, items.take(starts[1:] - back, mode="clip"), np.int32(-1))
-                for name, back in zip(SLOT_COLUMNS, (3, 2, 1), strict=True)
-            },
+            **last_three(items, starts[1:], lengths),
         }
     )
