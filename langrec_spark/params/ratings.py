@@ -42,7 +42,7 @@ class RatingsParams(ListParams):
     beta: float = param(0.0, at_least(0), at_most(0.5), help="p(i) ∝ popularity to this power; more is more novel")
 
     item_k: int = param(200, at_least(1), at_most(1000), help="similar items per item")
-    ridge: float = param(200.0, above(0), help="penalty of each item's regression on its similar items, for blend")
+    ridge: float = param(100.0, above(0), help="penalty of blend's regressions, in units of the mean rating squared")
     item_share: float = param(0.5, at_least(0), at_most(1), help="weight of the item side in blend")
 
     @property

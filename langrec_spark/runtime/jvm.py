@@ -39,9 +39,9 @@ rm -f "$3" "$3.jsa"
 
 
 def find_java() -> Path:
-    """JAVA_HOME, else the one on PATH, else the one that `make setup` put beside this Python."""
+    """The one that `make setup` put beside this Python for want of another, else JAVA_HOME, else the one on PATH."""
     home = os.environ.get("JAVA_HOME")
-    places = [f"{home}/bin"] if home else [f"{sys.prefix}/jdk/lib/jvm/bin", *os.get_exec_path()]
+    places = [f"{sys.prefix}/jdk/lib/jvm/bin", *([f"{home}/bin"] if home else os.get_exec_path())]
     if java := shutil.which("java", path=os.pathsep.join(places)):
         return Path(java).resolve()
     raise LangrecError(
@@ -56,7 +56,8 @@ def launch(short_run: bool) -> None:
     flags = [*_FLAGS, *(_SHORT_RUN_FLAGS if short_run else []), *_class_archive_flags(java)]
     os.environ["SPARK_SUBMIT_OPTS"] = " ".join([*flags, os.environ.get("SPARK_SUBMIT_OPTS", "")])
     os.environ.setdefault("SPARK_LAUNCHER_OPTS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData")
-    os.environ.setdefault("JAVA_HOME", str(java.parent.parent))
+    if java.is_relative_to(Path(sys.prefix).resolve()):
+        os.environ["JAVA_HOME"] = str(java.parents[1])
     os.environ.setdefault("SPARK_DRIVER_MEMORY", f"{max(1, min(2 + (os.cpu_count() or 1) // 2, _gigabytes() // 3))}g")
     with _spark_log() as log:
         try:

@@ -38,7 +38,7 @@ def block_of(ratings, params):
     catalogue = Catalogue(totals, counts, np.ones(len(totals), bool), popular, *no_categories)
     raters = inverted(profiles, len(totals))
     similar = neighbours.nearest("cosine", 0, raters, raters, np.ones(len(ratings)), params.item_k)
-    weights = inverted(ridge.ridge_weights(similar, raters, params.ridge), len(totals))
+    weights = inverted(ridge.ridge_weights(similar, raters, params.ridge * profiles.values.mean() ** 2), len(totals))
     nothing = sparse.rows_for(sparse.stacked([]), histories.codes)
     return Block(histories, nothing, links_of(ratings, params), profiles, weights, catalogue)
 
@@ -108,7 +108,7 @@ def test_lists_match_the_oracle(method, similarity, smoothing):
 @pytest.mark.parametrize("seed", range(4))
 def test_blend_matches_the_oracle(monkeypatch, seed):
     monkeypatch.setattr(ridge, "_GRAM_CELLS", 100)
-    settings = {"item_k": 6, "ridge": 4.0, "item_share": 0.6, "neighbour_power": 2, "beta": 0.1 * seed}
+    settings = {"item_k": 6, "ridge": 0.6, "item_share": 0.6, "neighbour_power": 2, "beta": 0.1 * seed}
     assert_lists_match(awkward_ratings(seed), 1e-5, method="blend", k=4, **settings)
 
 

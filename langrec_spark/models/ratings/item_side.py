@@ -54,13 +54,16 @@ def allowed_links(side: ItemSide, catalogue: DataFrame, params: RatingsParams) -
 def regression_weights(side: ItemSide, params: RatingsParams) -> Shards:
     """Row j holds the weight of item j in the regression of each item that it is similar to."""
 
-    def regress(block: int, links: pd.DataFrame, own: pd.DataFrame, pool: pd.DataFrame) -> pd.DataFrame:
+    def regress(block: int, links: pd.DataFrame, own: pd.DataFrame, pool: pd.DataFrame, users: pd.DataFrame) -> pd.DataFrame:
+        everyone = unpack_catalogue(users, None)
+        ridge = params.ridge * (everyone.total.sum() / everyone.count.sum()) ** 2
         targets, raters = unpacked(own), unpacked(pool)
         others = rows_for(raters, raters.codes[~pd.Index(raters.codes).isin(targets.codes)])
-        return packed(block, ridge_weights(unpacked(links), stacked([targets, others]), params.ridge))
+        return packed(block, ridge_weights(unpacked(links), stacked([targets, others]), ridge))
 
     own = {"links": side.links, "own": side.raters}
     parts, blocks = in_blocks(own, {"pool": Need(side.links, side.raters)}, params.block_size)
+    parts["users"] = to_blocks(side.users, 0, blocks)
     return by_source(replace(side.links, frame=per_block(parts, blocks, regress, SHARD_SCHEMA)))
 
 

@@ -98,7 +98,7 @@ def test_rules_act_before_the_cut_for_chosen_and_unknown_users(spark, keep):
 
 def test_blend_its_similar_items_and_its_reasons_match_the_oracle(spark, keep):
     oracle, params = both(
-        RATINGS, method="blend", k=4, item_k=5, ridge=3.0, item_share=0.4, block_size=16, because=True
+        RATINGS, method="blend", k=4, item_k=5, ridge=0.5, item_share=0.4, block_size=16, because=True
     )
     model = fit(as_frame(spark, RATINGS), params, keep=keep)
     lists = keep("lists", model.recommendations())
