@@ -96,6 +96,10 @@ class TrialSettings(
         longest = max(*self.depths, 10 if self.split == "triplets" else 1)
         return dataclasses.replace(self.only(self.model_group), n=longest, because=False, max_per_category=None)
 
+    def path_of(self, name: str, fold: int) -> str | None:
+        """The setting `input` or `test`, for one fold."""
+        return (path := getattr(self, name)) and path.replace("{fold}", str(fold))
+
     def params_of(self, rival: str | None) -> Any:
         """The settings that a rival, or else the model, runs with."""
         return self.only(_RIVAL_GROUPS.get(rival, Params)) if rival else self.model_params

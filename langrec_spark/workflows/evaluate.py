@@ -41,7 +41,7 @@ def main(settings: EvaluateSettings) -> None:
     own |= {text: variant_of(text, params) for text in settings.compare}
     outside = _named_paths(settings.lists, [*own, *rivals])
     judging.preload(*(["scipy.stats"] if rivals or outside or settings.compare else []))
-    with new_run(get_session(), "evaluate", settings, partial=True) as run:
+    with new_run(get_session(settings.path_of("input", 1)), "evaluate", settings, partial=True) as run:
         if "als" in rivals and run.spark.version < "4" and "connect" in type(run.spark).__module__:
             log.warning("Leaving out the rival als: MLlib runs through Spark Connect only from Spark 4.0.")
             rivals.remove("als")

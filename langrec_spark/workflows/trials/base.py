@@ -75,7 +75,7 @@ class Trial(ABC):
         tables = []
         for name, path in (("input", self.settings.input), ("test", self.test_path)):
             if path or name == "input":
-                numbered = path and path.replace("{fold}", str(self.fold))
+                numbered = self.settings.path_of(name, self.fold)
                 params = dataclasses.replace(self.settings.only(group), input=numbered)
                 if name == "test":  # The window and the decay describe the training data.
                     params = dataclasses.replace(params, until=None, days=None, half_life=None)
