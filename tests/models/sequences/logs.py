@@ -14,6 +14,18 @@ def random_log(seed, sessions=60, items=30, longest=9):
     return [views.tolist() for views in draws]
 
 
+def themed_log(seed, sessions):
+    """Each session walks forwards round one of 30 rings of 20 items."""
+    rng = np.random.default_rng(seed)
+    walks = (rng.integers(20) + rng.integers(1, 3, rng.integers(4, 9)).cumsum() for _ in range(sessions))
+    return [(20 * rng.integers(30) + walk % 20).tolist() for walk in walks]
+
+
+def keep(name, table):
+    """Serves as `keep` and as `save`. It cuts the plan short, as the Parquet tables of a run do."""
+    return table.localCheckpoint()
+
+
 def frame(spark, sessions, kind="long"):
     """Sequences, with repeats removed."""
     convert = str if kind == "string" else int
@@ -22,7 +34,7 @@ def frame(spark, sessions, kind="long"):
         for session, views in enumerate(sessions)
         for position, item in enumerate(dict.fromkeys(views))
     ]
-    return spark.createDataFrame(rows, f"session_id {kind}, item_id {kind}, position int").coalesce(2)
+    return keep("", spark.createDataFrame(rows, f"session_id {kind}, item_id {kind}, position int").coalesce(2))
 
 
 def flat(table):
