@@ -19,7 +19,7 @@ def write_shop(folder):
     ratings = pd.DataFrame(visits(200, 8), columns=["user_id", "item_id", "timestamp"])
     ratings = ratings.assign(user_id="u" + ratings["user_id"].astype(str), rating=rng.integers(1, 6, len(ratings)))
     ratings.to_csv(folder / "ratings.csv", index=False)
-    events = pd.DataFrame(visits(900, 6), columns=["session_id", "item_id", "timestamp"])
+    events = pd.DataFrame(visits(2500, 6), columns=["session_id", "item_id", "timestamp"])
     events["date"] = events["timestamp"].dt.strftime("%Y-%m-%d")
     events.to_parquet(folder / "events", partition_cols=["date"], coerce_timestamps="us")
     return folder

@@ -1,9 +1,6 @@
 """Whether the workers' Python can run our kernels, found out before any heavy work."""
 
 import json
-import os
-import shutil
-import sys
 from collections.abc import Sequence
 from typing import Any
 from weakref import WeakSet
@@ -14,6 +11,7 @@ from pyspark.sql import functions as F
 from langrec_spark import __version__
 from langrec_spark.errors import LangrecError
 from langrec_spark.runtime.progress import first_line
+from langrec_spark.runtime.session import is_this_python
 from langrec_spark.runtime.storage import is_connect
 
 IMPORTED = ("numpy", "pandas", "pyarrow", "numba", "langrec_spark")  # Every run imports these, so it is no extra cost.
@@ -73,7 +71,4 @@ def problems_of(report: dict[str, Any]) -> list[str]:
 def _workers_are_this_python(spark: SparkSession) -> bool:
     if is_connect(spark) or str(spark.sparkContext.master).partition("[")[0] != "local":
         return False
-    # Links are followed for the folder only: every virtual environment links to the same binary.
-    worker = shutil.which(spark.sparkContext.pythonExec) or ""
-    same_folder = os.path.realpath(os.path.dirname(worker)) == os.path.realpath(os.path.dirname(sys.executable))
-    return bool(worker) and same_folder and os.path.samefile(worker, sys.executable)
+    return is_this_python(spark.sparkContext.pythonExec)

@@ -4,7 +4,6 @@ import os
 import platform
 import re
 import secrets
-import shutil
 import subprocess
 import sys
 from collections.abc import Callable
@@ -47,10 +46,9 @@ def _driver() -> str:
 def _java() -> str:
     if "SPARK_REMOTE" in os.environ:
         return "not needed by a Spark Connect client"
-    home = os.environ.get("JAVA_HOME")
-    java = shutil.which("java", path=os.path.join(home, "bin") if home else None)
-    if not java:
-        raise LangrecError(f"There is no java {f'in JAVA_HOME ({home})' if home else 'on the PATH'}. Install Java 17.")
+    from langrec_spark.runtime.jvm import find_java
+
+    java = find_java()
     printed = subprocess.run([java, "-version"], capture_output=True, text=True, timeout=60).stderr
     if not (found := re.search(r'version "(?:1\.)?(\d+)', printed)):
         raise LangrecError(f"{java} does not start: {printed.strip()}")

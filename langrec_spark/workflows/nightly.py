@@ -28,10 +28,11 @@ _PASSED_ON = ("output", "log_format", "resume", "days", "time_zone", "half_life"
 def main(settings: NightlySettings) -> None:
     progress.use_format(settings.log_format)
     config = read_config(settings.config)
-    for section in (config, *(config.get(name, {}) for name in MODELS)):
-        check_apart(settings.output, str(section.get("input", "")))
+    inputs = [str(section.get("input", "")) for section in (config, *(config.get(name, {}) for name in MODELS))]
+    for input in inputs:
+        check_apart(settings.output, input)
     night = new_id("nightly")
-    ledger = start_record(get_session(), settings.output, night, "nightly", settings.date)
+    ledger = start_record(get_session(*inputs), settings.output, night, "nightly", settings.date)
     try:
         plans = model_settings(settings)  # All of them first: a typo must not wait for the other model to finish.
         # One model's bad night is no reason for the other's lists to go stale.

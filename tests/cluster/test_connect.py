@@ -1,10 +1,12 @@
 """Both models and publishing through a Spark Connect server. The client has no Java."""
 
+import shutil
 import sys
 from pathlib import Path
 
 import pytest
 
+from langrec_spark.runtime.runs import current_run
 from tests.cluster.processes import environment, finished, free_port, full_only, running, submit, wait_for
 
 pytestmark = pytest.mark.cluster
@@ -29,15 +31,20 @@ def client(tmp_path_factory):
 
 def test_on_a_uri_that_only_the_server_can_open(client, night, tmp_path):
     out = f"viewfs://test/tmp/{tmp_path.name}/out"
-    printed = finished([*LANGREC, "nightly", *night.flags(tmp_path, out, "keep = 1")], client, tmp_path / "log")
+    finished([*LANGREC, "nightly", *night.flags(tmp_path, out)], client, tmp_path / "log")
     night.check(tmp_path / "out")
-    assert "Nothing was deleted" not in printed
     assert f"{out}/runs/" in finished([*LANGREC, "path", out, "next_items"], client, tmp_path / "log")
 
-    finished([*LANGREC, "nightly", *night.flags(tmp_path, out), "--models", "recommend"], client, tmp_path / "log")
-    assert "Nothing was deleted" in finished([*LANGREC, "prune", out, "--keep", 1], client, tmp_path / "log", exits=1)
-    finished([*LANGREC, "rollback", out, "--task", "recommend"], client, tmp_path / "log")
-    night.check(tmp_path / "out")
+
+@full_only
+def test_there_prune_says_that_it_cannot_delete_and_rollback_works(client, night, tmp_path):
+    out, log = f"viewfs://test/tmp/{tmp_path.name}/out", tmp_path / "log"
+    shutil.copytree(night.local, tmp_path / "out")
+    nightly = [*LANGREC, "nightly", *night.flags(tmp_path, out, "keep = 1"), "--models", "recommend"]
+    assert "warning: Nothing was deleted" in finished(nightly, client, log)
+    assert "Nothing was deleted" in finished([*LANGREC, "prune", out, "--keep", 1], client, log, exits=1)
+    finished([*LANGREC, "rollback", out, "--task", "recommend"], client, log)
+    assert current_run(tmp_path / "out", "recommend").place == current_run(night.local, "recommend").place
 
 
 def test_without_a_cache(client, night, tmp_path):

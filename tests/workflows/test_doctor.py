@@ -18,4 +18,5 @@ def test_a_missing_package_and_an_unwritable_output_are_both_named(langrec, tmp_
 
 def test_missing_java_is_named(langrec, tmp_path, monkeypatch):
     monkeypatch.setenv("JAVA_HOME", str(tmp_path))
-    assert f"no java in JAVA_HOME ({tmp_path})" in langrec("doctor", exits=1).out
+    monkeypatch.setattr("sys.prefix", str(tmp_path))
+    assert f"FAIL  java     JAVA_HOME is {tmp_path}" in langrec("doctor", exits=1).out
