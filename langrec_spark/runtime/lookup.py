@@ -1,6 +1,7 @@
 """A few rows of a run's tables, by id. A local run is read with pyarrow, so no JVM starts."""
 
 import contextlib
+import itertools
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
@@ -47,8 +48,8 @@ def all_rows(run: StoredRun, table: str) -> list[dict[str, Any]]:
 def first_ids(run: StoredRun, table: str, column: str, count: int) -> list[Any]:
     """Some ids of a table: the lowest of those that are stored first."""
     if isinstance(run.store, LocalStore):
-        batches = (batch for file in _opened(_parts(run, table)) for batch in file.iter_batches(columns=[column]))
-        ids: list[Any] = next((batch.column(0).to_pylist() for batch in batches if batch.num_rows), [])
+        heads = (next(file.iter_batches(_BATCH_ROWS, columns=[column]), None) for file in _opened(_parts(run, table)))
+        ids = [one for head in itertools.islice(filter(None, heads), 8) for one in head.column(0).to_pylist()]
     else:
         ids = [row[0] for row in _in_spark(run, table).select(column).take(_BATCH_ROWS)]
     return sorted(set(ids), key=lambda one: (len(one) if isinstance(one, str) else 0, one))[:count]

@@ -81,7 +81,9 @@ def judged(
     if source.hasty:
         doubt = " OR ".join(f"({condition})" for condition, _ in problems)
         return source.frame.selectExpr(*parsed).selectExpr(*values, f"({doubt}) IS TRUE AS bad")
-    file = "_metadata.file_path" if source.has_files else literal(source.where)
+    file = (
+        "regexp_replace(_metadata.file_path, '//[^/@]*:[^/@]*@', '//')" if source.has_files else literal(source.where)
+    )
     reason = case((condition, literal(text)) for condition, text in problems)
     reasoned = source.frame.selectExpr(*parsed, f"{file} AS _file").selectExpr("*", f"{reason} AS _reason")
     bad = "_reason IS NOT NULL"

@@ -63,10 +63,6 @@ def usual_names(role: str) -> list[list[str]]:
     return [group.split() for group in _USUAL.get(role, [plain(role)])]
 
 
-def all_usual_names() -> set[str]:
-    return {name for role in _USUAL for group in usual_names(role) for name in group}
-
-
 def role_word(role: str) -> str:
     return _FLAGS.get(role, role)
 

@@ -19,6 +19,7 @@ HEAD_ROWS = 1_000
 NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,\s]*([eE][-+]?\d+)?")
 SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 _SEPARATORS = ("::", "\t", ";", ",", "|", " ")  # An earlier one is less likely to be part of a value.
+_SURELY_A_NAME = re.compile(".*id|user|item|session|sku|asin|isbn", re.IGNORECASE)
 _MOST_LINES_ABOVE = 30
 _SIGNATURES = {b"PAR1": "parquet", b"Obj\x01": "avro"}
 _OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open}
@@ -72,7 +73,7 @@ def decoded(data: bytes, encoding: str, where: str, *, whole: bool) -> str:
 
 def records(text: str, separator: str, escape: str = '"') -> list[list[str]]:
     """The rows that are not blank, with values trimmed as Spark trims them."""
-    lines = io.StringIO(text, newline="").readlines()
+    lines = io.StringIO(text.replace("\0", " "), newline="").readlines()
     options: dict[str, Any] = {"escapechar": None if escape == '"' else escape, "skipinitialspace": separator != " "}
     rows: list[list[str]] = []
     if len(separator) > 1:  # Files with `::` have no quoting.
@@ -109,7 +110,7 @@ def find_layout(
     def names_found(mark: str) -> int:
         rows = records(first_lines, mark, escape)[:_MOST_LINES_ABOVE]
         top = _named_row(rows, wanted)
-        return 0 if top is None or len(rows[top]) == 1 else len(wanted.recognised(rows[top]))
+        return 0 if top is None else len(wanted.recognised(rows[top]))
 
     # Ids and titles may hold spaces, so a space separates only where two columns are needed.
     marks = _SEPARATORS if len(wanted.required) > 1 else _SEPARATORS[:-1]
@@ -134,8 +135,8 @@ def _named_row(rows: list[list[str]], wanted: Wanted) -> int | None:
     """The first row that names every required column, or two columns."""
     for at, row in enumerate(rows):
         roles = wanted.recognised(row)
-        # Further down, a row with numbers or under rows like it is data that happens to hold a word like `movie`.
-        is_data = any(map(NUMBER.fullmatch, row)) or (len(row) == 1 and at > 2)
+        # Further down, a row with numbers is data that happens to hold a word like `movie`.
+        is_data = any(map(NUMBER.fullmatch, row)) or len(row) == 1
         if (len(roles) > 1 and (at == 0 or not is_data)) or (roles >= set(wanted.required) and not is_data):
             return at
     return None
@@ -144,18 +145,18 @@ def _named_row(rows: list[list[str]], wanted: Wanted) -> int | None:
 def _looks_like_header(rows: list[list[str]], wanted: Wanted) -> bool:
     """A first row of words is a header if it names a column, or stands above a column that always has digits."""
     first, rest = rows[0], rows[1:]
-    if len(first) == 1 or any(map(NUMBER.fullmatch, first)):
-        return False  # Taking the first id of a plain list for a header would lose it.
+    if any(map(NUMBER.fullmatch, first)):
+        return False
 
     def has_digit(value: str) -> bool:
         return any(map(str.isdigit, value))
 
-    if wanted.recognised(first):
-        return True
     below = [["".join(row[at : at + 1]) for row in rest] for at in range(len(first))]
     coded = [name for name, values in zip(first, below, strict=True) if values and all(map(has_digit, values))]
+    if len(first) == 1:  # Taking the first id of a plain list for a header would lose it, and `book` may be one.
+        return bool(wanted.recognised(first) and (coded or _SURELY_A_NAME.fullmatch(first[0])))
     # `u1` above `u2` is an id, whatever the other columns hold.
-    return any(coded) and not any(map(has_digit, coded))
+    return bool(wanted.recognised(first)) or (any(coded) and not any(map(has_digit, coded)))
 
 
 def _sniffed(text: str, marks: tuple[str, ...]) -> str:

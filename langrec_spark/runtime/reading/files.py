@@ -31,6 +31,7 @@ _UNREADABLE = re.compile(
     "FAILED_READ_FILE|CANNOT_READ_FILE|PARQUET_|DATA_SOURCE_NOT_FOUND|UNABLE_TO_INFER"
     "|Parquet|EOFException|ZipException|TextParsingException|UnsupportedFileSystem|AccessControl|AccessDenied"
     "|Permission denied|Conflicting (partition|directory)|CONFLICTING_|URISyntax"
+    "|FileSystem not found"
 )
 
 

@@ -6,11 +6,13 @@ from collections.abc import Callable, Mapping
 
 from langrec_spark.errors import InputError
 from langrec_spark.params.inputs import NO_COLUMN, EventsInput, RatingsInput
-from langrec_spark.runtime.reading.columns import Wanted, all_usual_names, flag_of, listed, plain, usual_names
+from langrec_spark.runtime.reading.columns import Wanted, flag_of, listed, plain, usual_names
 from langrec_spark.runtime.reading.sources import Source
 from langrec_spark.runtime.reading.values import Field
 
-_NOT_A_MEASURE = re.compile(r"|.*id|index|unnamed\d*|indexlevel\d+|row(num|number)?|year|month|day|hour")
+_NOT_A_MEASURE = re.compile(r"|.*(?<!pa)id|index|unnamed\d*|indexlevel\d+|row(num|number)?|year|month|day|hour")
+_ROLES = ("user_id", "session_id", "item_id", "rating", "timestamp", "position", "event", "category")
+_KNOWN = {name for role in _ROLES for group in usual_names(role) for name in group}
 
 
 def rating_columns(params: RatingsInput) -> Wanted:
@@ -106,12 +108,12 @@ def _add_by_position(source: Source, wanted: Wanted, found: dict[str, int], afte
 def _refuse_unknown(
     source: Source, used: Mapping[str, Field], role: str, could_be: Callable[[Field], bool], otherwise: str
 ) -> None:
-    known, taken = all_usual_names() - {"a", "b", "c", "n", "frequency", "freq", "label", "prediction"}, sql_of(used)
+    taken = sql_of(used)
     unknown = [
         one.name
         for one in source.fields
         if one.sql not in taken and one.name not in source.partitions and could_be(one)
-        if plain(one.name) not in known and not _NOT_A_MEASURE.fullmatch(plain(one.name))
+        if plain(one.name) not in _KNOWN and not _NOT_A_MEASURE.fullmatch(plain(one.name))
     ]
     if unknown:
         flag = flag_of(role)

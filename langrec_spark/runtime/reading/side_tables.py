@@ -43,6 +43,12 @@ def read_table(
         source = open_source(spark, path, wanted, InputParams(encoding=encoding, multiline=multiline))
         found = wanted.find(source.names, source.where)
         used = {role: source.fields[at] for role, at in found.items()}
+        if (
+            source.layout
+            and source.by_position
+            and len(source.layout.sample) == len(wanted.roles) == 1 < len(source.fields)
+        ):
+            raise InputError(f"{source.where} is one line of several values. Put one id on each line, or add a header.")
         if source.by_position or (len(source.fields) == 1 and not found):
             used |= _by_position(source, [role for role in wanted.roles if role not in found], set(found.values()))
         wanted.check(used, source.names, source.where)

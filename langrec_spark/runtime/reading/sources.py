@@ -10,6 +10,7 @@ from pyspark.sql import types as T
 
 from langrec_spark.errors import InputError
 from langrec_spark.params.inputs import InputParams
+from langrec_spark.runtime.progress import first_line
 from langrec_spark.runtime.reading import delimited
 from langrec_spark.runtime.reading import files as paths
 from langrec_spark.runtime.reading.columns import Wanted
@@ -89,7 +90,10 @@ def _opened(
     where, format = redacted_text(path), (params.format or "").lower()
     reader = spark.read.options(**dict(option.split("=", 1) for option in params.read_options))
     if format and format not in (*_FILE_FORMATS, "table"):
-        return frame_source(reader.load(path, format), where, format)
+        try:
+            return frame_source(reader.load(path, format), where, format)
+        except Exception as error:  # Each format has errors of its own.
+            raise InputError(redacted_text(f"Spark cannot open {path} as {format}: {first_line(error)}")) from error
     files = None if format == "table" else paths.find_files(spark, path)
     if files is None:
         return _table(spark, reader, path, certain=format == "table")

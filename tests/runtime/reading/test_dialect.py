@@ -54,7 +54,7 @@ def test_a_stray_quote_does_not_swallow_the_rows_below():
     assert len(layout.sample) == 2 and not layout.multiline
 
 
-@pytest.mark.parametrize("text", ["red kettle\nblue mug\n", "abc\n12\n13\n"])
+@pytest.mark.parametrize("text", ["red kettle\nblue mug\n", "book\ngame\nitem\n", "abc\n12\n13\n"])
 def test_the_first_id_of_a_plain_list_is_not_a_header(text):
     layout = find_layout(text, side_columns(["item_id"], [], {}), "file")
     assert layout.values(0) == text.splitlines()

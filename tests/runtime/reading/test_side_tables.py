@@ -77,3 +77,8 @@ def test_public_item_tables(spark, public_data, name, encoding, item, title, cat
     table = read_table(spark, path, ["item_id"], optional=["title", "category"], encoding=encoding)
     row = table.where(table.item_id == item).first()
     assert (row.title, len(row.category.split("|"))) == (title, categories)
+
+
+def test_ids_on_one_line_are_not_cut_to_the_first(spark, saved):
+    with pytest.raises(InputError, match="one id on each line"):
+        read_table(spark, saved("1,2,3\n"), ["item_id"])

@@ -131,3 +131,19 @@ def test_weights_halve_with_age(ratings, saved):
 def test_a_window_needs_a_time(ratings, saved, flags):
     with pytest.raises(InputError, match=f"{next(iter(flags))} needs"):
         ratings(saved("user,item\n1,2\n"), **flags)
+
+
+@pytest.mark.slow
+def test_a_catalog_table_is_pruned_too(spark, ratings, tmp_path):
+    frame = spark.createDataFrame([(1, day, f"2024-01-{day}") for day in (14, 15)], "user int, item int, ds string")
+    frame.write.partitionBy("ds").saveAsTable("daily_ratings", path=str(tmp_path / "table"))
+    try:
+        next((tmp_path / "table" / "ds=2024-01-14").glob("part-*")).write_text("not Parquet")
+        assert rows_of(ratings("daily_ratings", until="2024-01-15", days=1).rows) == [(1, 15, NOON - DAY / 2)]
+    finally:
+        spark.sql("DROP TABLE daily_ratings")
+
+
+def test_an_unknown_scheme_is_an_input_error(ratings):
+    with pytest.raises(InputError, match="nonesuch"):
+        ratings("nonesuch:///ratings.csv")
