@@ -127,8 +127,8 @@ def _opened(
     if format == "parquet":
         frame = read_parquet(spark, reader, files, uris[0], where)
     elif format == "json":
-        first_line = head.removeprefix(codecs.BOM_UTF8).strip().splitlines()[0].strip()
-        one_array = first_line.startswith(b"[") and not first_line.endswith(b"]")
+        opening = head.removeprefix(codecs.BOM_UTF8).strip().splitlines()[0].strip()
+        one_array = opening.startswith(b"[") and not opening.endswith(b"]")
         frame = reader.json(files.location, multiLine=one_array, columnNameOfCorruptRecord=BROKEN)
         if frame.columns == [BROKEN]:
             raise InputError(f"{where} is not valid JSON Lines in UTF-8: each line must be one JSON object.")
