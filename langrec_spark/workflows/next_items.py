@@ -169,7 +169,7 @@ def _rules(run: Run, settings: NextItemsSettings, events: DataFrame, item_type: 
 
 def _report_tiers(run: Run, lists: DataFrame) -> None:
     """As in the paper's §4: for each tier, the queries whose lists the tiers above it did not fill."""
-    tier = F.array_position(F.array(*map(F.lit, SOURCES)), F.col("source")) - 1
+    tier = F.expr(f"array_position(array{SOURCES}, source) - 1")  # PySpark 3.5's function takes no column there.
     reached = lists.groupBy("session_id").agg(F.min(tier).alias("first"), F.max(tier).alias("last"))
     spans = reached.groupBy("first", "last").count().collect()
     used = sorted({tier for span in spans for tier in span[:2]})
