@@ -116,9 +116,7 @@ class Oracle:
         ridge = self.s["ridge"] * (self.collection / sum(self.count.values())) ** 2
         x = np.array([[own.get(i, 0) for i in similar] for own in self.r.values()])
         y = np.array([own.get(item, 0) for own in self.r.values()])
-        return dict(
-            zip(similar, np.linalg.solve(x.T @ x + ridge * np.eye(len(similar)), x.T @ y), strict=True)
-        )
+        return dict(zip(similar, np.linalg.solve(x.T @ x + ridge * np.eye(len(similar)), x.T @ y), strict=True))
 
     def recommendations(self, user, seen=None, barred=(), categories=None):
         """[(item, score, source)]. `seen` is a profile from outside."""

@@ -12,9 +12,9 @@ def merged_entries(
     rule: str, min_rating: float, damping: str,
     row: np.ndarray, column: np.ndarray, value: np.ndarray, time: np.ndarray, decay: np.ndarray,
 ) -> Sparse:  # fmt: skip
-    """One weight per (row, column), in column order. `rule` is latest, max or sum; equal times go to the larger value.
+    """One weight per (row, column), in column order. `rule` is latest, max or sum; at equal times the larger wins.
 
-    `time` and `decay` may be empty. `value` is already multiplied by `decay`; `min_rating` and `damping` see it without.
+    `time` and `decay` may be empty. `value` is already multiplied by `decay`; `min_rating` and `damping` undo that.
     """
     pair = (row.astype(np.int64) << 32) + column
     order = np.argsort(pair)

@@ -18,13 +18,16 @@ def nearest(
 ) -> Sparse:
     """Profiles with ratings above 0 -> for each query, its neighbours' codes and similarities, best first."""
     weights, offsets = candidate_weights(similarity, parameter, candidates, item_totals)
-    candidates = candidates._replace(values=weights)
+    return best(similarity, queries, candidates._replace(values=weights), offsets, len(item_totals), k)
+
+
+def best(similarity: str, queries: Sparse, candidates: Sparse, offsets: np.ndarray, items: int, k: int) -> Sparse:
+    """As `nearest`, for candidates whose values are already their weights."""
     queries, unit = in_units(similarity, queries)
-    k, items = max(1, min(k, len(offsets))), len(item_totals)
+    k = max(1, min(k, len(offsets)))
     at = np.searchsorted(candidates.codes, queries.codes)
     own = np.where(np.append(candidates.codes, -1)[at] == queries.codes, at, -1)
-    found, sums = np.zeros((len(own), k), np.int32), np.zeros((len(own), k))
-    sizes = np.zeros(len(own), np.int64)
+    found, sums, sizes = _empty_results(len(own), k)
 
     raters = np.bincount(candidates.columns, minlength=items)
     is_dense = raters > _DENSE_SHARE * len(offsets)
@@ -42,7 +45,37 @@ def nearest(
     if not by_screen.all():
         postings = inverted(candidates, items)
         search_postings(queries, own, np.flatnonzero(~by_screen), postings, offsets, found, sums, sizes)
+    return _links(queries, candidates, unit, found, sums, sizes)
 
-    filled = np.arange(k) < sizes[:, None]
+
+def rescored(
+    similarity: str,
+    parameter: float,
+    queries: Sparse,
+    shortlists: Sparse,
+    pool: Sparse,
+    item_totals: np.ndarray,
+    k: int,
+) -> Sparse:
+    """As `nearest`, but each query looks only at those of `pool` whom its row of `shortlists` names."""
+    weights, offsets = candidate_weights(similarity, parameter, pool, item_totals)
+    queries, unit = in_units(similarity, queries)
+    lengths = np.diff(shortlists.starts)
+    places = np.zeros((len(lengths), lengths.max(initial=0)), np.int32)
+    places[np.arange(places.shape[1]) < lengths[:, None]] = np.searchsorted(pool.codes, shortlists.columns)
+    results = _empty_results(len(lengths), k)
+    everyone, pool = np.arange(len(lengths)), pool._replace(values=weights)
+    settle(queries, everyone, places, lengths, pool, offsets, len(item_totals), *results)
+    return _links(queries, pool, unit, *results)
+
+
+def _empty_results(queries: int, k: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    return np.zeros((queries, k), np.int32), np.zeros((queries, k)), np.zeros(queries, np.int64)
+
+
+def _links(
+    queries: Sparse, candidates: Sparse, unit: np.ndarray, found: np.ndarray, sums: np.ndarray, sizes: np.ndarray
+) -> Sparse:
+    filled = np.arange(found.shape[1]) < sizes[:, None]
     sums *= unit[:, None]
     return Sparse(queries.codes, starts_from(sizes), candidates.codes[found[filled]], sums[filled])

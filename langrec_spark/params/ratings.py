@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from langrec_spark.errors import InputError
 from langrec_spark.params.base import above, at_least, at_most, param
 from langrec_spark.params.inputs import RatingsInput
 from langrec_spark.params.lists import ListParams, RuleFiles
@@ -31,6 +32,10 @@ class RatingsParams(ListParams):
     delta: float = param(0.5, _POSITIVE, help="δ of ql-discount")
     gamma: float = param(0.01, _POSITIVE, help="γ of ql-additive")
     plan: Literal["auto", "rows", "tiles"] = param("auto", help="how the self-join runs; every plan gives one result")
+    max_join: float = param(1e14, above(0), help="refuse an exact search whose self-join has more rows than this")
+    max_raters: int | None = param(
+        None, at_least(1), help="approximate, at linear cost: look for neighbours among this many raters of each item"
+    )
 
     method: Literal["rm2", "rm1", "blend"] = param("rm2", help="how items are scored")
     smoothing: Smoothing = param("additive", help="smoothing of the neighbours' models when items are scored")
@@ -44,6 +49,11 @@ class RatingsParams(ListParams):
     item_k: int = param(200, at_least(1), at_most(1000), help="similar items per item")
     ridge: float = param(100.0, above(0), help="penalty of blend's regressions, in units of the mean rating squared")
     item_share: float = param(0.5, at_least(0), at_most(1), help="weight of the item side in blend")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.max_raters and self.similarity not in ("ql-jm", "cosine"):
+            raise InputError(f"max_raters works with ql-jm and cosine, which are sums alone, not {self.similarity}.")
 
     @property
     def neighbour_formula(self) -> tuple[str, float]:
@@ -69,4 +79,6 @@ class RecommendSettings(PublishParams, RuleFiles, RatingsParams, RatingsInput):
 
 @dataclass(frozen=True, kw_only=True)
 class EstimateSettings(RatingsParams, RatingsInput):
-    """Options"""
+    """Cluster"""
+
+    cores: int | None = param(None, at_least(1), help="plan for this many cores; by default those of the session")

@@ -1,24 +1,22 @@
 """Starting a JVM of our own, quickly and quietly."""
 
-import atexit
-import hashlib
 import os
 import shutil
-import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
-import platformdirs
 from pyspark import SparkContext
-from pyspark.find_spark_home import _find_spark_home
 
 from langrec_spark.errors import LangrecError
+from langrec_spark.runtime.class_archive import archive_flags
 
 _FLAGS = [
     "-XX:+IgnoreUnrecognizedVMOptions",
+    "-Xss8m",  # The plans of ALS, a rival in evaluate, overflow the default stack.
+    "-XX:+UseTransparentHugePages",
     "-XX:-UsePerfData",
     "-XX:MetaspaceSize=512m",
     "-XX:-DontCompileHugeMethods",
@@ -30,12 +28,6 @@ _SHORT_RUN_FLAGS = [
     "-XX:InitialRAMPercentage=4",
     "-XX:ReservedCodeCacheSize=256m",
 ]
-_CLASSES_OF_A_WHOLE_RUN = 15_000
-
-_BUILD_ARCHIVE = """
-"$1" -Xshare:dump -Xmx1g -XX:SharedClassListFile="$3" -XX:SharedArchiveFile="$3.jsa" -cp "$2" && mv "$3.jsa" "$4"
-rm -f "$3" "$3.jsa"
-"""
 
 
 def find_java() -> Path:
@@ -53,7 +45,7 @@ def find_java() -> Path:
 def launch(short_run: bool) -> None:
     """Flags in spark-defaults.conf or SPARK_SUBMIT_OPTS come after ours, and so win."""
     java = find_java()
-    flags = [*_FLAGS, *(_SHORT_RUN_FLAGS if short_run else []), *_class_archive_flags(java)]
+    flags = [*_FLAGS, *(_SHORT_RUN_FLAGS if short_run else []), *archive_flags(java)]
     os.environ["SPARK_SUBMIT_OPTS"] = " ".join([*flags, os.environ.get("SPARK_SUBMIT_OPTS", "")])
     os.environ.setdefault("SPARK_LAUNCHER_OPTS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData")
     if java.is_relative_to(Path(sys.prefix).resolve()):
@@ -82,49 +74,6 @@ def _spark_log() -> Iterator[Path]:
             for number, saved in enumerate(terminal, 1):
                 os.dup2(saved, number)
                 os.close(saved)
-
-
-def _class_archive_flags(java: Path) -> list[str]:
-    """Java starts Spark in half the time from an archive of its classes. The first run lists them; see `_archive`."""
-    jars = Path(_find_spark_home(), "jars")
-    try:
-        stamp = [(str(path), path.stat().st_mtime) for path in (java, jars)]
-        archive = (
-            platformdirs.user_cache_path("langrec") / f"{hashlib.sha256(str(stamp).encode()).hexdigest()[:16]}.jsa"
-        )
-        if os.name != "posix" or " " in str(archive) or os.environ.get("LANGREC_CLASS_ARCHIVE") == "off":
-            return []
-        if archive.exists():
-            return [f"-XX:SharedArchiveFile={archive}", "-Xshare:auto"]
-        archive.parent.mkdir(parents=True, exist_ok=True)
-        descriptor, classes = tempfile.mkstemp(".classes", dir=archive.parent)
-        os.close(descriptor)
-    except OSError:  # Nowhere to write, which costs only time.
-        return []
-    atexit.register(_archive, java, jars, Path(classes), archive)
-    return [f"-XX:DumpLoadedClassList={classes}"]
-
-
-def _archive(java: Path, jars: Path, classes: Path, archive: Path) -> None:
-    """In the background and at the lowest priority, so that the run does not wait for it."""
-    with suppress(OSError):
-        lines = classes.read_bytes().splitlines(keepends=True)[:-1]  # The JVM may be in the middle of the last one.
-        classes.unlink()
-        if len(lines) >= _CLASSES_OF_A_WHOLE_RUN and not archive.exists():
-            classes.write_bytes(b"".join(lines))
-            command = [
-                "nice",
-                "-n19",
-                "sh",
-                "-c",
-                _BUILD_ARCHIVE,
-                "sh",
-                str(java),
-                f"{jars}/*",
-                str(classes),
-                str(archive),
-            ]
-            subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
 
 
 def _gigabytes() -> int:

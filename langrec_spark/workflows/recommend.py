@@ -9,6 +9,7 @@ from pyspark.sql import DataFrame
 from langrec_spark.models.blocks import cores
 from langrec_spark.models.catalogue import Rules
 from langrec_spark.models.ratings import profiles
+from langrec_spark.models.ratings.approximate import sampled_recall
 from langrec_spark.models.ratings.model import RatingsModel, fit
 from langrec_spark.params.ratings import RecommendSettings
 from langrec_spark.runtime import reading
@@ -43,8 +44,11 @@ def main(settings: RecommendSettings) -> None:
         plan = model.plan
         run.note(plan=asdict(plan))
         with run.stage("neighbours"):
-            log.info("The self-join has %s rows, and runs by %s.", f"{plan.join_rows:,.0f}", plan.name)
+            how = f"cut to {limit:,} raters per item" if (limit := model.params.max_raters) else f"by {plan.name}"
+            log.info("The self-join has %s rows, and runs %s.", f"{plan.join_rows:,.0f}", how)
             tables = {NEIGHBOURS: model.neighbours()}
+            if limit:
+                _report_recall(run, model)
         if not settings.model:
             tables[USER_TOTALS] = profiles.user_totals(model.collection)
             tables[ITEM_TOTALS] = profiles.item_totals(model.collection)
@@ -59,6 +63,12 @@ def main(settings: RecommendSettings) -> None:
             tables = {RECOMMENDATIONS: model.recommendations(), **tables}
             lists, *_ = pool.map(run.save, tables, tables.values())
         run.check_lists(lists, None if settings.repeats else seen, "user_id")
+
+
+def _report_recall(run: Run, model: RatingsModel) -> None:
+    users, recall = sampled_recall(model.queries.shards, model.links, model.collection, model.catalogue, model.params)
+    run.note(neighbour_recall={"max_raters": model.params.max_raters, "sampled_users": users, "recall": recall})
+    log.info("For a seeded sample of %s users, that found %.1f%% of the exact neighbours.", f"{users:,}", 100 * recall)
 
 
 def _from_ratings(run: Run, settings: RecommendSettings) -> tuple[RatingsModel, DataFrame]:

@@ -54,7 +54,9 @@ def allowed_links(side: ItemSide, catalogue: DataFrame, params: RatingsParams) -
 def regression_weights(side: ItemSide, params: RatingsParams) -> Shards:
     """Row j holds the weight of item j in the regression of each item that it is similar to."""
 
-    def regress(block: int, links: pd.DataFrame, own: pd.DataFrame, pool: pd.DataFrame, users: pd.DataFrame) -> pd.DataFrame:
+    def regress(
+        block: int, links: pd.DataFrame, own: pd.DataFrame, pool: pd.DataFrame, users: pd.DataFrame
+    ) -> pd.DataFrame:
         everyone = unpack_catalogue(users, None)
         ridge = params.ridge * (everyone.total.sum() / everyone.count.sum()) ** 2
         targets, raters = unpacked(own), unpacked(pool)

@@ -10,6 +10,7 @@ from pyspark.sql import functions as F
 
 from langrec_spark.models.catalogue import Rules, packed_catalogue
 from langrec_spark.models.ratings import item_side
+from langrec_spark.models.ratings.approximate import approximate_links
 from langrec_spark.models.ratings.neighbours import nearest_links
 from langrec_spark.models.ratings.planning import JoinPlan, join_plan
 from langrec_spark.models.ratings.profiles import Collection, Profiles, chosen_profiles, collect_ratings, merge_rule
@@ -71,6 +72,8 @@ class RatingsModel:
         return self.with_ids(lists, F.lit(self.params.method))
 
     def links_under(self, params: RatingsParams) -> Shards:
+        if params.max_raters:
+            return approximate_links(self.queries.shards, self.collection, self.catalogue, params, self.keep)
         everyone = self.collection.users.shards
         return nearest_links(self.queries.shards, everyone, self.catalogue, self.collection.size, params)
 
@@ -101,10 +104,10 @@ class RatingsModel:
 
 def fit(
     ratings: DataFrame, params: RatingsParams, *, rules: Rules = Rules(), users: DataFrame | None = None,
-    keep: Keep = cached, results_per_user: int = 0,
+    keep: Keep = cached, results: int = 0,
 ) -> RatingsModel:  # fmt: skip
     """`ratings` is (user_id, item_id[, rating][, timestamp]), already checked. `users` has a column user_id."""
-    collection = collect_ratings(ratings, params, keep, results_per_user)
+    collection = collect_ratings(ratings, params, keep, results)
     queries = None if users is None else chosen_profiles(collection, users, params, keep)
     return RatingsModel(collection, params, queries=queries, rules=rules, keep=keep)
 
@@ -133,10 +136,10 @@ def sweep(
     everything = list(range(len(grid)))
     for shared, same_data in enumerate(_grouped(grid, everything, "duplicates", "min_rating", "damping", "because")):
         results = max(grid[index].k for index in same_data) + 3 * sum(grid[index].n for index in same_data)
-        model = fit(ratings, grid[same_data[0]], users=users, keep=_named(keep, shared), results_per_user=results)
+        model = fit(ratings, grid[same_data[0]], users=users, keep=_named(keep, shared), results=results)
         weights = _item_weights(model, [grid[index] for index in same_data if grid[index].method == "blend"])
         lists = []
-        for search, same_search in enumerate(_grouped(grid, same_data, "neighbour_formula")):
+        for search, same_search in enumerate(_grouped(grid, same_data, "neighbour_formula", "max_raters")):
             links = model.links_under(max((grid[index] for index in same_search), key=lambda params: params.k))
             passes = _grouped(grid, same_search, "item_k", "ridge")
             links = links.kept(model.keep, f"links_{search}") if len(passes) > 1 else links
@@ -151,16 +154,17 @@ def sweep(
 
 
 def merged(ratings: DataFrame, params: RatingsParams) -> DataFrame:
-    """One row per user and item, with its rating after `duplicates` and its last timestamp, for splitting."""
+    """One row per user and item, with its rating after `duplicates` and its timestamp and decay, for splitting."""
     rule, rows = merge_rule(ratings, params), ratings
     if "rating" not in rows.columns:
         rows = rows.withColumn("rating", F.lit(1.0))
-    pair = ["user_id", "item_id"]
+    pair, others = ["user_id", "item_id"], [name for name in ("timestamp", "decay") if name in rows.columns]
     if rule == "latest":
         newest = F.row_number().over(Window.partitionBy(*pair).orderBy(F.desc("timestamp"), F.desc("rating")))
-        return rows.withColumn("age", newest).where("age = 1").select(*pair, "rating", "timestamp")
-    time = [F.max("timestamp").alias("timestamp")] if "timestamp" in rows.columns else []
-    return rows.groupBy(*pair).agg(F.expr(f"{rule}(rating)").alias("rating"), *time)
+        return rows.withColumn("age", newest).where("age = 1").select(*pair, "rating", *others)
+    decay = "max_by(decay, rating)" if rule == "max" else "coalesce(try_divide(sum(rating), sum(rating / decay)), 1)"
+    sql = {"rating": f"{rule}(rating)", "timestamp": "max(timestamp)", "decay": decay}
+    return rows.groupBy(*pair).agg(*(F.expr(sql[name]).alias(name) for name in ("rating", *others)))
 
 
 def _grouped(grid: Sequence[RatingsParams], indexes: list[int], *names: str) -> list[list[int]]:

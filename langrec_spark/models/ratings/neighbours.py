@@ -3,18 +3,24 @@
 Links are shards whose row holds a user's neighbours and their similarities, best first.
 """
 
+import functools
+from collections.abc import Callable
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from langrec_spark.errors import InputError
 from langrec_spark.kernels import sparse
 from langrec_spark.kernels.neighbours import nearest
 from langrec_spark.kernels.similarity import NOISE_BITS, UNITS, candidate_weights, in_units
+from langrec_spark.kernels.sparse import Sparse
 from langrec_spark.models.blocks import per_block, to_blocks
 from langrec_spark.models.catalogue import unpack_catalogue
 from langrec_spark.models.ranking import top_k
-from langrec_spark.models.ratings.planning import JoinPlan, Size, join_plan
+from langrec_spark.models.ratings.planning import Size, join_plan
 from langrec_spark.models.ratings.shards import (
     SHARD_SCHEMA,
     Shards,
@@ -26,34 +32,32 @@ from langrec_spark.models.ratings.shards import (
 )
 from langrec_spark.params.ratings import RatingsParams
 
+Search = Callable[[Sparse, Sparse, np.ndarray], Sparse]  # Queries, candidates and item totals -> links.
+
 
 def nearest_links(
     queries: Shards, candidates: Shards, catalogue: DataFrame, size: Size, params: RatingsParams
 ) -> Shards:
     """`size` and `catalogue` describe the candidates. The links are sharded as the queries are."""
     plan = join_plan(size, queries.entries, queries.count, params)
-    entries = queries.rows * min(params.k, candidates.rows)
+    if plan.join_rows > params.max_join:
+        raise InputError(
+            f"The exact self-join has {plan.join_rows:.3g} rows, and max_join is {params.max_join:g}. "
+            "Give --max-raters, such as 1000, for an approximate search of linear cost; or raise --max-join."
+        )
+    k = min(params.k, candidates.rows)
     if plan.name == "rows":
-        pairs = _by_rows(queries, candidates, catalogue, params)
-    else:
-        tiles = Shards(_by_tiles(queries, candidates, catalogue, plan, params), queries.count, queries.rows, entries)
-        if plan.candidate_blocks == 1:  # Each query met every candidate in one tile, so there is nothing to merge.
-            return tiles
-        pairs = to_entries(tiles).drop("rank")
-    best = top_k(pairs, per=["row"], by="value", tie="column", k=params.k).withColumnRenamed("rank", "time")
-    return Shards(from_entries(best, queries.count, by_time), queries.count, queries.rows, entries)
+        return _ranked(_by_rows(queries, candidates, catalogue, params), queries, k)
+    search = functools.partial(nearest, *params.neighbour_formula, k=k)
+    return by_tiles(queries, candidates, catalogue, plan.candidate_blocks, search, k)
 
 
-def _by_tiles(
-    queries: Shards, candidates: Shards, catalogue: DataFrame, plan: JoinPlan, params: RatingsParams
-) -> DataFrame:
-    """A tile is one shard of queries against one block of candidates. Only each query's best k leave it."""
-    across = plan.candidate_blocks
+def by_tiles(queries: Shards, candidates: Shards, catalogue: DataFrame, across: int, search: Search, k: int) -> Shards:
+    """A tile is a shard of queries against one of `across` blocks of candidates. Only each query's best k leave it."""
 
-    def search(tile: int, mine: pd.DataFrame, theirs: pd.DataFrame, items: pd.DataFrame) -> pd.DataFrame:
-        totals = unpack_catalogue(items, None).total
+    def join(tile: int, mine: pd.DataFrame, theirs: pd.DataFrame, items: pd.DataFrame) -> pd.DataFrame:
         asking, offered = sparse.weighted(unpacked(mine)), sparse.weighted(unpacked(theirs))
-        return packed(tile // across, nearest(*params.neighbour_formula, asking, offered, totals, params.k))
+        return packed(tile // across, search(asking, offered, unpack_catalogue(items, None).total))
 
     tiles = queries.count * across
     parts = {
@@ -61,7 +65,14 @@ def _by_tiles(
         "theirs": to_blocks(candidates.frame, F.col("shard") % across, queries.count, across).drop("shard"),
         "items": to_blocks(catalogue, 0, tiles),
     }
-    return per_block(parts, tiles, search, SHARD_SCHEMA)
+    found = replace(queries, frame=per_block(parts, tiles, join, SHARD_SCHEMA), entries=queries.rows * k)
+    # With one block of candidates each query met them all in one tile, and there is nothing to merge.
+    return found if across == 1 else _ranked(to_entries(found).drop("rank"), queries, k)
+
+
+def _ranked(pairs: DataFrame, queries: Shards, k: int) -> Shards:
+    best = top_k(pairs, per=["row"], by="value", tie="column", k=k).withColumnRenamed("rank", "time")
+    return replace(queries, frame=from_entries(best, queries.count, by_time), entries=queries.rows * k)
 
 
 def _by_rows(queries: Shards, candidates: Shards, catalogue: DataFrame, params: RatingsParams) -> DataFrame:
@@ -86,7 +97,7 @@ def _by_rows(queries: Shards, candidates: Shards, catalogue: DataFrame, params: 
     return shared.groupBy("row", "column").agg(similarity.alias("value"))
 
 
-def _weight_rows(rows: sparse.Sparse, per_entry: np.ndarray, per_row: np.ndarray) -> pd.DataFrame:
+def _weight_rows(rows: Sparse, per_entry: np.ndarray, per_row: np.ndarray) -> pd.DataFrame:
     """Numbered columns: Spark matches them to the schema by position."""
     arrays = (sparse.spread(rows, rows.codes), rows.columns, per_entry, sparse.spread(rows, per_row))
     return pd.DataFrame(dict(enumerate(arrays)))

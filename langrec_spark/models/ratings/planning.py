@@ -14,6 +14,11 @@ _TINY_JOIN = 20_000  # Spark joins this many rows sooner than a worker loads the
 _JOIN_ROW_COST = 10  # A row of the SQL join costs about as much as shipping this many ratings to a tile.
 
 
+def results_per_user(users: int, params: RatingsParams) -> int:
+    """A row of a list takes about three times the memory of a neighbour."""
+    return min(params.k, users) + 3 * params.n
+
+
 def shard_count(rows: int, entries: int, results_per_row: int, cores: int, block_size: int | None) -> int:
     if block_size:
         return max(1, math.ceil(rows / block_size))
@@ -42,9 +47,13 @@ class JoinPlan:
     shipped_entries: int  # by the tiles plan
 
 
+def pool_blocks(shards: int, entries: int, block_size: int | None) -> int:
+    """The fewest groups of whole shards that each fit in a task."""
+    return shards if block_size else math.ceil(shards / max(1, POOL_ENTRIES * shards // max(entries, 1)))
+
+
 def join_plan(size: Size, query_entries: int, query_blocks: int, params: RatingsParams) -> JoinPlan:
-    shards_per_block = 1 if params.block_size else max(1, POOL_ENTRIES * size.shards // max(size.entries, 1))
-    candidate_blocks = math.ceil(size.shards / shards_per_block)
+    candidate_blocks = pool_blocks(size.shards, size.entries, params.block_size)
     join_rows = size.join * min(1, query_entries / max(size.entries, 1))
     shipped = query_entries * candidate_blocks + size.entries * query_blocks
     rows_are_cheaper = size.join <= _TINY_JOIN or (join_rows + size.entries) * _JOIN_ROW_COST < shipped

@@ -16,7 +16,7 @@ from langrec_spark.kernels.sparse import Sparse
 from langrec_spark.models.blocks import cores, small
 from langrec_spark.models.catalogue import check_item_count
 from langrec_spark.models.ranking import numbered
-from langrec_spark.models.ratings.planning import Size, shard_count
+from langrec_spark.models.ratings.planning import Size, results_per_user, shard_count
 from langrec_spark.models.ratings.shards import Shards, decoded, for_each_shard, from_entries, to_entries
 from langrec_spark.models.staging import Keep
 from langrec_spark.params.ratings import RatingsParams
@@ -47,8 +47,11 @@ class Collection:
         return small(self.items.select("item_id", "item"), self.item_count)
 
 
-def collect_ratings(ratings: DataFrame, params: RatingsParams, keep: Keep, results_per_user: int = 0) -> Collection:
-    """(user_id, item_id[, rating][, timestamp]) -> the collection. Runs two Spark jobs, for the sizes of blocks."""
+def collect_ratings(ratings: DataFrame, params: RatingsParams, keep: Keep, results: int = 0) -> Collection:
+    """(user_id, item_id[, rating][, timestamp]) -> the collection. Runs two Spark jobs, for the sizes of blocks.
+
+    `results` is how many results each user will have, if that is more than under `params` alone.
+    """
     user_codes = keep("user_codes", numbered(ratings.groupBy("user_id").count(), "user_id", "user"))
     item_codes = keep("item_ids", numbered(ratings.select("item_id").distinct(), "item_id", "item"))
     user_rows = user_codes.select(F.lit(1).alias("users"), F.lit(0).alias("items"), "count")
@@ -57,7 +60,7 @@ def collect_ratings(ratings: DataFrame, params: RatingsParams, keep: Keep, resul
         raise InputError("There are no ratings to learn from.")
     check_item_count(items)
     user_codes = small(user_codes.drop("count"), users)
-    count = _shards_for(ratings, users, rows, params, results_per_user)
+    count = _shards_for(ratings, users, rows, params, results)
     coded = ratings.join(user_codes, "user_id", "inner").join(small(item_codes, items), "item_id", "inner")
     shards = Shards(_profile_shards(coded, merge_rule(ratings, params), count, params), count, users, rows).kept(
         keep, "profiles"
@@ -146,8 +149,8 @@ def merge_rule(ratings: DataFrame, params: RatingsParams) -> str:
     return params.duplicates or ("sum" if adds_up else "latest" if has_time else "max")
 
 
-def _shards_for(ratings: DataFrame, rows: int, entries: int, params: RatingsParams, results_per_user: int = 0) -> int:
-    results = results_per_user or min(params.k, rows) + 3 * params.n
+def _shards_for(ratings: DataFrame, rows: int, entries: int, params: RatingsParams, results: int = 0) -> int:
+    results = results or results_per_user(rows, params)
     return shard_count(rows, entries, results, cores(ratings.sparkSession), params.block_size)
 
 

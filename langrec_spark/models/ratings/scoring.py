@@ -46,7 +46,7 @@ def block_parts(
     queries: Shards, links: Shards | None, profiles: Shards, item_weights: Shards | None, catalogue: DataFrame,
     params: RatingsParams, **per_user: Shards,
 ) -> tuple[dict[str, DataFrame], int]:  # fmt: skip
-    """The parts that `open_block` takes, with any others that are sharded as the queries are, and the number of blocks."""
+    """The parts for `open_block`, and the number of blocks. Each of `per_user` is sharded as the queries are."""
     own = {"histories": queries, "links": links, **per_user}
     needs = {"pool": links and Need(links, profiles), "item_weights": item_weights and Need(queries, item_weights)}
     parts, blocks = in_blocks(

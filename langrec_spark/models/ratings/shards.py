@@ -1,4 +1,4 @@
-"""A sparse matrix on Spark: row `code` lives in shard `code % count`, and a shard is one record of binary cells.
+"""A sparse matrix on Spark: row `code` lives in shard `code % count`, which is a record of binary cells, or a few.
 
 Moving a shard is a copy of bytes, however many entries it has.
 """
@@ -62,7 +62,7 @@ def for_each_shard(shards: Shards, kernel: Callable[[int, Sparse], Iterator[pd.D
 
 
 def from_entries(entries: DataFrame, count: int, assemble: Assemble) -> DataFrame:
-    """(row, column, value[, time][, decay]) -> shards. Entries are packed before the shuffle, so Spark never sorts them."""
+    """(row, column, value[, time][, decay]) -> shards. They are packed before the shuffle, so Spark sorts none."""
 
     def pack(batches: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
         waiting: list[pd.DataFrame] = []

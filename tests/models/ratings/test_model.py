@@ -1,6 +1,7 @@
 """The ratings model on Spark against the oracle."""
 
 import itertools
+import math
 
 import chispa
 import pytest
@@ -8,6 +9,7 @@ import pytest
 from langrec_spark.errors import InputError
 from langrec_spark.models.catalogue import Rules
 from langrec_spark.models.ratings import profiles, shipping
+from langrec_spark.models.ratings.approximate import sampled_recall
 from langrec_spark.models.ratings.explaining import pair_reasons, pair_scores
 from langrec_spark.models.ratings.model import fit, item_knn, merged, sweep
 from langrec_spark.models.ratings.planning import Size, join_plan, shard_count
@@ -164,3 +166,21 @@ def test_the_plan_and_the_blocks_follow_from_the_data():
     assert plan(100_000_000, 200_000_000, 5e8).name == "rows"  # Hardly anything is shared, and tiles would be many.
     billion = plan(10_000_000, 1_000_000_000, 5e14, cores=1000)
     assert billion.name == "tiles" and billion.query_blocks >= 1000 and 1e9 / billion.candidate_blocks < 1e7
+
+
+@pytest.mark.parametrize("block_size", [None, 13])
+def test_the_linear_search_rescores_the_best_of_the_cut_posting_lists(spark, keep, block_size):
+    oracle, params = both(RATINGS, similarity="cosine", k=2, max_raters=3, block_size=block_size)
+    unit = {u: {i: r / math.hypot(*own.values()) for i, r in own.items()} for u, own in oracle.r.items()}
+    raters = {i: dict(best_first({u: own[i] for u, own in unit.items() if i in own})[:3]) for i in oracle.total}
+    model = fit(as_frame(spark, RATINGS), params, keep=keep)
+    neighbours, found, wanted = by_user(model.neighbours().collect(), "neighbour_id", "similarity"), 0, 0
+    for user, own in unit.items():
+        others = {other for item in own for other in raters[item]} - {user}
+        rough = best_first({other: sum(own[i] * raters[i].get(other, 0) for i in own) for other in others})[:8]
+        exact = {other: sum(oracle.overlap_and_offset(oracle.r[user], other)) for other, _ in rough}
+        assert_same(neighbours[user], best_first(exact)[:2])
+        found += len(dict(neighbours[user]).keys() & dict(oracle.neighbours(user)))
+        wanted += len(oracle.neighbours(user))
+    recall = sampled_recall(model.queries.shards, model.links, model.collection, model.catalogue, params)[1]
+    assert recall == pytest.approx(found / wanted) and recall < 1
