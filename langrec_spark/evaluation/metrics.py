@@ -45,11 +45,10 @@ class Judge:
         self.owner, self.cutoffs, self.marp = folds[0].owner, sorted(set(cutoffs)), marp
         self.folds = folds
         self.truth = keep("truth", by_fold([one.truth for one in folds]))
-        usage = by_fold([one.usage.select(self.owner, "item_id") for one in folds])
-        marked = [rows.selectExpr("fold", "item_id", mark) for rows, mark in ((usage, "0 tested"), (self.truth, "1"))]
-        items = marked[0].union(marked[1]).groupBy("fold", "item_id")
-        self.items = keep("items", items.agg(*_exprs("count_if(tested = 0) users", "max(tested) tested")))
-        self.sizes = self._sizes(usage, len(folds))
+        tallies = keep("tallies", self._tallies())
+        self.items = tallies.where("item_id is not null").select("fold", "item_id", "users")
+        self.lengths = tallies.where(f"{self.owner} is not null").select("fold", self.owner, "history")
+        self.sizes = self._sizes(tallies)
 
     def per_user(self, lists: DataFrame, models: Sequence[str]) -> DataFrame:
         """One row per fold, model and owner that has a truth, with the `history` length and a column per metric."""
@@ -57,12 +56,7 @@ class Judge:
         best_first = f"over (partition by fold, {self.owner} order by gain desc)"
         truth = self.truth.selectExpr("*", f"row_number() {best_first} ideal", f"rank() {best_first} tied_place")
         ideals = [f"sum(if(ideal <= {n}, gain / log2(ideal + 1), 0)) ideal_{n}" for n in self.cutoffs]
-        lengths = (
-            by_fold([one.history.select(self.owner) for one in self.folds])
-            .groupBy(*keys)
-            .agg(F.expr("count(*) history"))
-        )
-        owners = truth.groupBy(*keys).agg(*_exprs("count(*) relevant", *ideals)).join(lengths, keys, "left")
+        owners = truth.groupBy(*keys).agg(*_exprs("count(*) relevant", *ideals)).join(self.lengths, keys, "inner")
 
         sums, values = self._formulas()
         slots = self._slots(lists).join(truth if self.marp else self.truth, [*keys, "item_id"], "left")
@@ -70,7 +64,7 @@ class Judge:
         everyone = owners.withColumn("model", F.explode(F.lit(list(models))))
         columns = [f"coalesce(cast({value} as double), 0d) `{name}`" for name, value in values.items()]
         scored = everyone.join(listed, ["model", *keys], "left")
-        return scored.selectExpr("model", *keys, "coalesce(history, 0) history", *columns)
+        return scored.selectExpr("model", *keys, "history", *columns)
 
     def scores(self, lists: DataFrame, per_user: DataFrame) -> Scores:
         names = list(self._formulas()[1])
@@ -147,21 +141,36 @@ class Judge:
         rows = items.selectExpr("fold", "model", users, "explode(slots) as (cutoff, slots)").where("slots > 0")
         return rows.groupBy(*rows.columns).agg(F.expr("count(*) items"))
 
-    def _sizes(self, usage: DataFrame, folds: int) -> pd.DataFrame:
-        """Per fold: users, items, test_users, test_items and test_rows."""
-        distinct = f"count(distinct {self.owner})"
-        counts = [
-            rows.groupBy("fold").agg(F.expr(f"map({named}) counts")).selectExpr("fold", "explode(counts)")
-            for rows, named in (
-                (usage, f"'users', {distinct}"),
-                (self.truth, f"'test_users', {distinct}, 'test_rows', count(*)"),
-                (self.items, "'items', count(*), 'test_items', sum(tested)"),
-            )
+    def _tallies(self) -> DataFrame:
+        """In one shuffle, the rows that each item, each owner and each `holder` (a user in the usage) has."""
+        usage = by_fold([one.usage.select(F.col(self.owner).cast("string"), "item_id") for one in self.folds])
+        history = by_fold([one.history.select(self.owner) for one in self.folds])
+        parts = [
+            usage.selectExpr("fold", "item_id", "1 users"),
+            usage.selectExpr("fold", f"{self.owner} holder"),
+            self.truth.selectExpr("fold", "item_id", "1 tested"),
+            self.truth.selectExpr("fold", self.owner, "1 tested"),
+            history.selectExpr("fold", self.owner, "1 history"),
         ]
-        sizes = collected(stacked(counts)).pivot(index="fold", columns="key", values="value")
-        if "test_rows" not in sizes or sizes["test_rows"].count() < folds:
+        rows = functools.reduce(lambda all_, more: all_.unionByName(more, allowMissingColumns=True), parts)
+        counts = [f"count({name}) {name}" for name in ("users", "tested", "history")]
+        return rows.groupBy("fold", "item_id", self.owner, "holder").agg(*_exprs(*counts))
+
+    def _sizes(self, tallies: DataFrame) -> pd.DataFrame:
+        """One row per fold. Cold users are tested, but have no history."""
+        asked = f"{self.owner} is not null and tested > 0"
+        counts = [
+            "count(holder) users",
+            "count(item_id) items",
+            f"count_if({asked}) test_users",
+            f"count_if({asked} and history = 0) cold_users",
+            "count_if(item_id is not null and tested > 0) test_items",
+            f"sum(if({asked}, tested, 0)) test_rows",
+        ]
+        sizes = collected(tallies.groupBy("fold").agg(*_exprs(*counts))).set_index("fold").sort_index()
+        if (sizes["test_rows"] > 0).sum() < len(self.folds):
             raise NothingToFind("The test part holds nothing to find.")
-        return sizes.sort_index().astype(int)
+        return sizes
 
 
 class NothingToFind(InputError):

@@ -4,6 +4,7 @@ Chance comes from a seeded hash of the ids, never from `rand`, so both parts are
 many partitions they are computed. Ids are hashed as text, so a CSV file and the same data in Parquet split alike.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from pyspark.sql import Column, DataFrame, Window
@@ -137,6 +138,13 @@ def _each_worth_one(rows: DataFrame) -> DataFrame:
 def _shuffled_place(seed: int) -> Column:
     shuffled = Window.partitionBy("user_id").orderBy(seeded_hash(seed, "user_id", "item_id"), "item_id")
     return F.row_number().over(shuffled)
+
+
+def stored(parts: Parts, keep: Callable[[str, DataFrame], DataFrame]) -> Parts:
+    """Both parts from one call of `keep`, so that what they share is shuffled once."""
+    train, test = (part.withColumn("held_out", F.lit(side == 1)) for side, part in enumerate(parts))
+    train, test = _parts(keep("split", train.unionByName(test, allowMissingColumns=True)), F.col("held_out"))
+    return train.select(*parts[0].columns), test.select(*parts[1].columns)
 
 
 def _parts(rows: DataFrame, held_out: Column) -> Parts:

@@ -19,7 +19,7 @@ Rival = Literal["popularity", "item-knn", "als", "co-views", "session-knn"]
 RIVALS = {"recommend": ("popularity", "item-knn", "als"), "next-items": ("popularity", "co-views", "session-knn")}
 SPLITS = {"recommend": ("random", "time", "last"), "next-items": ("sessions", "time", "last", "triplets")}
 ACCURACY = ("ndcg", "precision", "recall", "map", "mrr", "hit_rate")
-_RIVAL_GROUPS = {"als": AlsParams, "item-knn": ItemKnnParams, "session-knn": SessionKnnParams}
+RIVAL_GROUPS = {"als": AlsParams, "item-knn": ItemKnnParams, "session-knn": SessionKnnParams}
 _SHARE = (above(0), below(1))
 
 
@@ -102,7 +102,7 @@ class TrialSettings(
 
     def params_of(self, rival: str | None) -> Any:
         """The settings that a rival, or else the model, runs with."""
-        return self.only(_RIVAL_GROUPS.get(rival, Params)) if rival else self.model_params
+        return self.only(RIVAL_GROUPS.get(rival, Params)) if rival else self.model_params
 
     def check_rival(self, rival: str) -> None:
         if rival not in RIVALS[self.task]:

@@ -14,8 +14,8 @@ class AlsParams(Params):
 
     als_rank: int = param(64, at_least(1), at_most(512), help="factors")
     als_iterations: int = param(10, at_least(1), at_most(15), help="passes; many more overflow the stack in MLlib")
-    als_reg: float = param(0.1, above(0), help="MLlib's regParam")
-    als_alpha: float = param(2.0, above(0), help="the confidence in a rating r is 1 + alpha · ln(1 + r)")
+    als_reg: float = param(0.3, above(0), help="MLlib's regParam")
+    als_alpha: float = param(1.0, above(0), help="the confidence in a rating r is 1 + alpha · ln(1 + r)")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -27,15 +27,15 @@ _ROUNDS: dict[str, list[Round]] = {
             {"similarity": ["cosine"]},
         ],
         [{"method": _USER_SIDE, "k": _KS, "neighbour_power": _POWERS}],
-        [{"beta": _BETAS, "rm_gamma": [0.001, 0.01, 0.1]}],
-        [{"method": ["blend"], "ridge": [20, 100, 500, 2_500], "item_share": [0.25, 0.5, 0.75], "k": [100, 400]}],
+        [{"beta": _BETAS, "rm_gamma": [0.01, 0.1, 1]}],
+        [{"method": ["blend"], "ridge": [30, 100, 300], "item_share": [0.25, 0.5, 0.75], "k": [100, 400]}],
         [{"k": _KS[1:], "neighbour_power": _POWERS[1:], "beta": _BETAS[:5:2]}, {"item_k": [50, 200, 500]}],
         [{"item_share": [tenths / 10 for tenths in range(1, 11)]}, {"damping": _DAMPINGS}],
     ],
     "item-knn": [[{"knn_k": [10, 20, 50, 100, 200, 500], "knn_damping": _DAMPINGS}]],
     "als": [
         [{"als_rank": [16, 32, 64, 128]}],
-        [{"als_alpha": [0.5, 2, 8, 32], "als_reg": [0.01, 0.1, 0.5]}],
+        [{"als_alpha": [0.3, 1, 4, 16], "als_reg": [0.03, 0.1, 0.3, 1]}],
         [{"als_rank": [16, 32, 64, 128]}],
     ],
     "session-knn": [
@@ -61,12 +61,12 @@ def rounds(settings: TuneSettings, support: int | None = None) -> Iterator[Round
     elif settings.rival or settings.task == "recommend":
         yield from _ROUNDS[settings.rival or settings.task]
     else:
-        yield [{"scorer": [*PAPER_SCORERS[:3], "learned"]}]
-        if support and settings.split != "triplets":  # There the support decides what the questions are.
-            yield [{"min_support": sorted({support, max(2, support // 2), 2 * support, 4 * support})}]
+        # Among held-out triplets the support decides what the questions are, so there it stays.
+        supports = [max(2, support // 2), 2 * support, 4 * support] if support and settings.split != "triplets" else []
         yield [
-            {"evidence_sessions": [200, 500, 2_000]},
-            {"targets_per_triplet": [10, 30] * (settings.split != "triplets")},
+            {"scorer": ["learned"], "training_queries": [5_000, 20_000, 50_000]},
+            {"scorer": ["sum", "product"]},
+            {"scorer": ["sum"], "min_support": supports},
         ]
 
 
@@ -79,5 +79,5 @@ def used(params: Params) -> dict[str, Any]:
         idle |= {f"rm_{key}" for name, key in PARAMETER_OF.items() if values["smoothing"] != name}
         idle |= {"item_k", "ridge", "item_share"} if values["method"] != "blend" else set()
     if values.get("scorer", "learned") != "learned":
-        idle |= {"training_queries", "evidence_sessions"}
+        idle.add("training_queries")
     return {key: value for key, value in values.items() if key not in idle}

@@ -40,7 +40,7 @@ def main(settings: EvaluateSettings) -> None:
     own = {params.method if settings.task == "recommend" else params.scorer: params}
     own |= {text: variant_of(text, params) for text in settings.compare}
     outside = _named_paths(settings.lists, [*own, *rivals])
-    judging.preload(*(["scipy.stats"] if rivals or outside or settings.compare else []))
+    judging.preload(settings.task, tests=bool(rivals or outside or settings.compare))
     with new_run(get_session(settings.path_of("input", 1)), "evaluate", settings, partial=True) as run:
         if "als" in rivals and run.spark.version < "4" and "connect" in type(run.spark).__module__:
             log.warning("Leaving out the rival als: MLlib runs through Spark Connect only from Spark 4.0.")
@@ -143,6 +143,7 @@ def _export(
         if settings.task == "next-items":
             run.save(Table("queries", ("fold",)), by_fold([trial.questions.history for trial in trials]))
     if settings.trec:
+        lists = lists.join(judge.truth, ["fold", judge.owner], "semi")
         files = {"truth.qrels": trec.qrels(judge.truth, judge.owner, settings.folds)}
         for model in models:
             tag = re.sub(r"[^\w.-]+|^[_.]", "-", model)

@@ -11,7 +11,7 @@ from pyspark.sql import functions as F
 from langrec_spark.evaluation.findings import WORSE, Findings, relative
 from langrec_spark.evaluation.metrics import Judge, stacked
 from langrec_spark.params import searches
-from langrec_spark.params.evaluation import SplitParams, TuneSettings
+from langrec_spark.params.evaluation import RIVAL_GROUPS, SplitParams, TuneSettings
 from langrec_spark.params.grids import changes, combinations
 from langrec_spark.params.inputs import EventsInput, RatingsInput
 from langrec_spark.runtime.publishing import new_run
@@ -30,7 +30,7 @@ _SHOWN_TRIALS = 15
 
 
 def main(settings: TuneSettings) -> None:
-    judging.preload("scipy.stats")
+    judging.preload(settings.task, tests=True)
     share = settings.validation_share or settings.share
     with new_run(get_session(settings.path_of("input", 1)), "tune", settings, partial=True) as run:
         with run.stage("split"):
@@ -148,14 +148,17 @@ def _config(settings: TuneSettings, winner: Any) -> str:
     """Every setting of the winner, how the input was read, and for evaluate the split whose test part was left out."""
     reading = RatingsInput if settings.task == "recommend" else EventsInput
     own = changes(reading(), settings.only(reading)) | settings.only(settings.model_group).as_dict()
-    judged = changes(SplitParams(), settings.only(SplitParams))
+    shared = {}  # At the top level, where a later evaluate or tune finds them.
+    for group in (SplitParams, *RIVAL_GROUPS.values()):
+        shared |= changes(group(), settings.only(group))
     # The lists were cut to suit the metrics. Paths, dates and credentials belong to one run.
     tuned = {key: value for key, value in winner.as_dict().items() if key not in ("n", "because", "max_per_category")}
-    (judged if settings.rival else own).update(tuned)
-    dropped = {"input", "until", "days", "read_options", "test", "test_users", "max_per_category"}
+    (shared if settings.rival else own).update(tuned)
+    dropped = {"input", "until", "days", "read_options", "task", "test", "test_users", "max_per_category"}
     dropped |= {"split", "test_share"} if settings.test else set()
-    document = tomlkit.document().add(tomlkit.comment(f"Chosen by langrec tune, for {settings.deciding_metric}."))
-    for section, values in ((settings.task, own), ("evaluate", judged)):
-        if kept := {key: value for key, value in values.items() if value is not None and key not in dropped}:
-            document[section] = kept
-    return tomlkit.dumps(document)
+
+    def kept(values: dict[str, Any]) -> dict[str, Any]:
+        return {key: value for key, value in values.items() if value is not None and key not in dropped}
+
+    sections = {settings.task: kept(own), "evaluate": {"task": settings.task}, "tune": {"task": settings.task}}
+    return f"# Chosen by langrec tune, for {settings.deciding_metric}.\n" + tomlkit.dumps(kept(shared) | sections)

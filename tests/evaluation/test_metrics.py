@@ -107,6 +107,8 @@ def test_a_user_without_a_list_counts_and_folds_are_averaged(spark):
     scores = judge.scores(lists, judge.per_user(lists, ["m"]))
     assert scores.by_fold.loc[(1, "m"), ["hit_rate@10", "user_coverage@10"]].tolist() == [0.5, 0.5]
     assert scores.values.loc["m", "hit_rate@10"] == 0.75
+    nothing = lists.limit(0)
+    assert set(judge.scores(nothing, judge.per_user(nothing, ["m"])).values.loc["m"]) == {0}
     with pytest.raises(InputError, match="nothing to find"):
         Judge([rating_questions(train, two, relevant_from=2)], [10])
 

@@ -182,7 +182,7 @@ def test_a_log_against_its_rivals(langrec, data, tmp_path):
 def test_tuning_a_rival_writes_its_settings_for_evaluate(langrec, data, tmp_path):
     flags = ["--task", "next-items", "--input", data / "log.csv", "--output", tmp_path, "--sknn-k", 1]
     langrec("tune", *flags, "--rival", "session-knn", "--grid", "sknn_k=1,20")
-    assert tomlkit.parse(current_run(tmp_path).read_text("best.toml"))["evaluate"]["sknn_k"] == 20
+    assert tomlkit.parse(current_run(tmp_path).read_text("best.toml"))["sknn_k"] == 20
 
 
 @pytest.mark.slow

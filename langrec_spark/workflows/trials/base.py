@@ -18,6 +18,9 @@ from langrec_spark.params.inputs import InputParams
 from langrec_spark.runtime.active_run import Run
 from langrec_spark.runtime.reading import Input
 
+# Named, not imported, so that an evaluation loads only the model that it runs.
+TRIALS = {"recommend": f"{__package__}.ratings:RatingsTrial", "next-items": f"{__package__}.sessions:SessionTrial"}
+
 
 class Trial(ABC):
     """`train` and `questions` for one fold. With a `validation` share, both come from the training part alone."""
@@ -36,6 +39,7 @@ class Trial(ABC):
         self.cuts = [] if settings.test else [(1 / folds if folds > 1 else settings.share, settings.seed)]
         self.cuts += [(validation, settings.seed + 1)] if validation else []
         self.notes: list[str] = []  # What a reader of the results should know about this split.
+        self.asks_most = False  # Whether the owners are a good part of the training users, and none from outside.
         self._divide()
         if (most := settings.test_users) and (count := self.owners.count()) > most:
             self.questions = self.sampled(most).questions
@@ -97,5 +101,4 @@ def with_setting(tables: Sequence[DataFrame]) -> DataFrame:
 def trial_of(
     run: Run, settings: TrialSettings, fold: int = 1, folds: int = 1, validation: float | None = None
 ) -> Trial:
-    name = "ratings:RatingsTrial" if settings.task == "recommend" else "sessions:SessionTrial"
-    return resolve_name(f"{__package__}.{name}")(run, settings, fold, folds, validation)  # Imports one model only.
+    return resolve_name(TRIALS[settings.task])(run, settings, fold, folds, validation)

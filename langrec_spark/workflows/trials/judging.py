@@ -19,7 +19,7 @@ from langrec_spark.params.evaluation import TrialSettings
 from langrec_spark.runtime.active_run import Run
 from langrec_spark.runtime.reading import read_table
 from langrec_spark.tables import METRICS, Table
-from langrec_spark.workflows.trials.base import Trial
+from langrec_spark.workflows.trials.base import TRIALS, Trial
 
 log = logging.getLogger(__name__)
 
@@ -38,21 +38,24 @@ _WHY_EMPTY = {
 }
 
 
-def preload(*modules: str) -> None:
-    """Import in the background what will be needed last, while this thread only waits for Spark."""
-    names = ["langrec_spark.evaluation.report", *modules]
+def preload(task: str, tests: bool) -> None:
+    """Import in the background what will be needed later, while this thread only waits for Spark."""
+    names = [TRIALS[task].partition(":")[0], "langrec_spark.evaluation.report", *["scipy.stats"] * tests]
     threading.Thread(target=lambda: [importlib.import_module(name) for name in names]).start()
 
 
 def judge_of(run: Run, settings: TrialSettings, trials: Sequence[Trial]) -> Judge:
     try:
         questions = [trial.questions for trial in trials]
-        return Judge(questions, settings.depths, marp=settings.split == "triplets", keep=run.keep)
+        judge = Judge(questions, settings.depths, marp=settings.split == "triplets", keep=run.keep)
     except NothingToFind as error:
         why = _WHY_EMPTY[settings.split_name]
         if trials[0].test_path and settings.task == "recommend":
             why = "Every rating in --test is 0, below --relevant-from, or in --input as well."
         raise InputError(f"{error} {why}") from None
+    for trial, size in zip(trials, judge.sizes.to_dict("records"), strict=True):
+        trial.asks_most = not size["cold_users"] and 3 * size["test_users"] >= size["users"]
+    return judge
 
 
 def labelled(lists: DataFrame, names: Sequence[str], owner: str, fold: int = 1) -> DataFrame:
@@ -77,6 +80,8 @@ def findings_of(
 ) -> Findings:  # fmt: skip
     """Judge `models`, given as name -> description, and test the first against each of the others."""
     names, notes = list(models), list(trial.notes)
+    if cold := judge.sizes["cold_users"].sum():
+        notes.append(f"{cold:,} test users have no training data. They count, and get the most popular items.")
     with ThreadPoolExecutor() as pool:
         shown = pool.submit(examples.of, judge, lists, titles, settings.examples, settings.seed)
         per_user = run.save(PER_USER, judge.per_user(lists, names))

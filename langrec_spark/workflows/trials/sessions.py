@@ -10,7 +10,7 @@ from pyspark.sql import DataFrame
 from langrec_spark.evaluation import splits
 from langrec_spark.models.baselines.popularity import most_popular
 from langrec_spark.models.baselines.sessions import SessionRivals
-from langrec_spark.models.sequences.model import Counts, Model, answer, fit, mine, sequences
+from langrec_spark.models.sequences.model import Counts, Model, answer, marginalised, mine, sequences
 from langrec_spark.params.inputs import EventsInput
 from langrec_spark.params.sequences import SequenceParams
 from langrec_spark.runtime.reading import read_events
@@ -44,14 +44,16 @@ class SessionTrial(Trial):
             for share, seed in self.cuts if self.split == "triplets" else []:
                 triplets, _ = splits.held_out_triplets(counts.triplets, share, seed, self.fold)
                 targets, held = splits.held_out_triplets(counts.triplet_targets, share, seed, self.fold)
-                counts = dataclasses.replace(counts, triplets=triplets, triplet_targets=targets)
+                tables = {"pairs": counts.pairs, "triplets": triplets, "triplet_targets": targets}
+                staged: Any = {name: self.staged(name, table) for name, table in tables.items()}
+                counts = dataclasses.replace(counts, **staged)
             self._mined[key] = counts, held
         return self._mined[key]
 
     def _fitted(self, params: SequenceParams) -> Model:
         counts = self.counts(params)
-        if id(counts) not in self._models:  # `answer` adds what a scorer needs beyond the sum's tables.
-            self._models[id(counts)] = fit(counts, dataclasses.replace(params, scorer="sum"), self.staged)
+        if id(counts) not in self._models:  # `answer` adds what one scorer alone needs.
+            self._models[id(counts)] = marginalised(counts, self.run.keep)
         return self._models[id(counts)]
 
     @functools.cached_property
@@ -72,9 +74,11 @@ class SessionTrial(Trial):
                 train, test = splits.held_out_sessions(train, share, seed, self.fold)
             elif self.split == "last":
                 train, test = splits.leave_last_out(train, "session_id", "position", seed)
-        self.train = train = train if self.split == "triplets" else keep("train", train)
+        if self.split != "triplets":
+            train, test = splits.stored((train, test), keep)
+        self.train = train
         if self.split == "triplets":
-            questions = splits.triplet_questions(self._mining(self.params)[1], train)
+            questions = splits.triplet_questions(keep("targets", self._mining(self.params)[1]), train)
             self.notes.append(
                 "Held-out triplets share sessions with the training triplets and the pair counts, as in the challenge. "
                 "To learn how the model does on new visitors, hold out sessions instead."
@@ -82,5 +86,5 @@ class SessionTrial(Trial):
         elif self.split == "last":
             questions = splits.last_item_questions(train, test)
         else:
-            questions = splits.session_questions(train, keep("test", test), self.settings.given)
+            questions = splits.session_questions(train, test, self.settings.given)
         self.questions = dataclasses.replace(questions, history=keep("queries", questions.history))
