@@ -119,3 +119,16 @@ def test_the_demo_shows_tastes(spark, tmp_path, capsys):
     lists = lists_of(tmp_path, "recommendations")
     to_taste = [category[items[0]] == shelves[(int(user) - 1) % 6] for user, items in lists.items()]
     assert sum(to_taste) > 0.8 * len(lists)
+
+
+@pytest.mark.slow
+def test_event_weights_from_a_config_file_reach_the_history(langrec, tmp_path):
+    rows = ["u,a,purchase,14", "u,a,view,15", "u,b,share,15", "u,c,view,16", "v,a,view,15", "v,c,view,15"]
+    (tmp_path / "log.csv").write_text("user,item,event,date\n" + "\n".join(f"{r[:-2]}2024-01-{r[-2:]}" for r in rows))
+    config = '[recommend]\nevent_weights = { view = 1, purchase = 5, "*" = 0 }\nuntil = 2024-01-15\n'
+    (tmp_path / "shop.toml").write_text(config)
+    flags = ["--input", tmp_path / "log.csv", "--config", tmp_path / "shop.toml", "--output", tmp_path / "out"]
+    assert "no rows until 2023-01-01" in langrec("recommend", *flags, "--until", "2023-01-01", exits=2).err
+    assert "no published run" in langrec("show", tmp_path / "out", exits=2).err
+    langrec("recommend", *flags)
+    assert langrec("show", tmp_path / "out", "--user", "u").out.split()[5:12] == "6 a seen b Recommended 1. c".split()

@@ -136,10 +136,18 @@ def _named_row(rows: list[list[str]], wanted: Wanted) -> int | None:
     for at, row in enumerate(rows):
         roles = wanted.recognised(row)
         # Further down, a row with numbers is data that happens to hold a word like `movie`.
-        is_data = any(map(NUMBER.fullmatch, row)) or len(row) == 1
+        is_data = any(map(NUMBER.fullmatch, row)) or (len(row) == 1 and not _heads_a_list(rows[at:]))
         if (len(roles) > 1 and (at == 0 or not is_data)) or (roles >= set(wanted.required) and not is_data):
             return at
     return None
+
+
+def _heads_a_list(rows: list[list[str]]) -> bool:
+    return len(rows) > 1 and bool(_SURELY_A_NAME.fullmatch(rows[0][0])) and all(_has_digit(row[0]) for row in rows[1:])
+
+
+def _has_digit(value: str) -> bool:
+    return any(map(str.isdigit, value))
 
 
 def _looks_like_header(rows: list[list[str]], wanted: Wanted) -> bool:
@@ -147,16 +155,12 @@ def _looks_like_header(rows: list[list[str]], wanted: Wanted) -> bool:
     first, rest = rows[0], rows[1:]
     if any(map(NUMBER.fullmatch, first)):
         return False
-
-    def has_digit(value: str) -> bool:
-        return any(map(str.isdigit, value))
-
     below = [["".join(row[at : at + 1]) for row in rest] for at in range(len(first))]
-    coded = [name for name, values in zip(first, below, strict=True) if values and all(map(has_digit, values))]
+    coded = [name for name, values in zip(first, below, strict=True) if values and all(map(_has_digit, values))]
     if len(first) == 1:  # Taking the first id of a plain list for a header would lose it, and `book` may be one.
         return bool(wanted.recognised(first) and (coded or _SURELY_A_NAME.fullmatch(first[0])))
     # `u1` above `u2` is an id, whatever the other columns hold.
-    return bool(wanted.recognised(first)) or (any(coded) and not any(map(has_digit, coded)))
+    return bool(wanted.recognised(first)) or (any(coded) and not any(map(_has_digit, coded)))
 
 
 def _sniffed(text: str, marks: tuple[str, ...]) -> str:

@@ -26,7 +26,7 @@ _FORMATS = {
     ".avro": "avro",
 }
 _SPARK_ONLY_CODECS = (".zst", ".zstd", ".lz4", ".snappy", ".deflate")
-_BAD_PATTERN = re.compile("DATETIME_.*PATTERN|PARSE_DATETIME|PARSE_TIMESTAMP|(Illegal|Unknown) pattern")
+_BAD_PATTERN = re.compile("DATETIME_.*PATTERN|PARSE_DATETIME|PARSE_TIMESTAMP|(Illegal|Unknown|week-based) pattern")
 _UNREADABLE = re.compile(
     "FAILED_READ_FILE|CANNOT_READ_FILE|PARQUET_|DATA_SOURCE_NOT_FOUND|UNABLE_TO_INFER"
     "|Parquet|EOFException|ZipException|TextParsingException|UnsupportedFileSystem|AccessControl|AccessDenied"

@@ -98,3 +98,8 @@ def test_toml_types_are_taken():
     params = RatingsInput(until=date(2024, 1, 31), user_column=2, event_weights={"View": 1, "buy": 5.5})
     assert (params.until, params.user_column) == ("2024-01-31", "2")
     assert params.weights_by_event() == {"view": 1, "buy": 5.5}
+
+
+def test_a_title_above_a_list_of_numbers_is_skipped():
+    layout = find_layout("Blocked in May\n\nItem ID\n10\n20\n", side_columns(["item_id"], [], {}), "file")
+    assert layout.values(0) == ["10", "20"]
