@@ -131,4 +131,5 @@ def test_event_weights_from_a_config_file_reach_the_history(langrec, tmp_path):
     assert "no rows until 2023-01-01" in langrec("recommend", *flags, "--until", "2023-01-01", exits=2).err
     assert "no published run" in langrec("show", tmp_path / "out", exits=2).err
     langrec("recommend", *flags)
-    assert langrec("show", tmp_path / "out", "--user", "u").out.split()[5:12] == "6 a seen b Recommended 1. c".split()
+    words = langrec("show", tmp_path / "out", "--user", "u").out.split()
+    assert " ".join(words[5:12]) == "6 a seen b Recommended 1. c"
