@@ -10,11 +10,12 @@ from langrec_spark.errors import InputError
 from langrec_spark.params.base import P, settings_of
 from langrec_spark.params.config import unknown_setting
 from langrec_spark.params.inputs import EventsInput, RatingsInput
+from langrec_spark.params.ratings import RatingsParams
 
 PER_CALL = ("n", "repeats", "max_per_category", "because")  # What a fitted model lets each call change.
 
 _ABOUT_FILES = {"input", "format", "read_options", "separator", "header", "multiline", "encoding", "category_column"}
-_KEYWORDS = {one.flag: one.name for group in (RatingsInput, EventsInput) for one in settings_of(group)}
+_KEYWORDS = {one.flag: one.name for group in (RatingsParams, RatingsInput, EventsInput) for one in settings_of(group)}
 
 
 def names_of(group: type[Any]) -> list[str]:

@@ -48,12 +48,14 @@ class RatingsRecommender(Holder):
         """(item, total, count)."""
         return renamed(profiles.item_totals(self._model.collection), self._names)
 
+    @in_python_words()
     def neighbours(self, users: DataFrame | None = None) -> DataFrame:
         """(user, neighbour_id, rank, similarity), for everyone or for `users`."""
         queries, wanted = self._chosen(users)
         rows = self._asking(queries).neighbours()
         return renamed(rows if wanted else rows.limit(0), self._names)
 
+    @in_python_words()
     def similar_items(self, *, rules: Rules | None = None) -> DataFrame:
         """(item, similar_id, rank, similarity): each item's `item_k` most similar among those that `rules` allow."""
         base = self._model
@@ -61,6 +63,7 @@ class RatingsRecommender(Holder):
         model.item_side = base.item_side
         return renamed(model.similar_items(), self._names)
 
+    @in_python_words()
     def recommendations(
         self, users: DataFrame | None = None, *, rules: Rules | None = None, **settings: Any
     ) -> DataFrame:
@@ -89,10 +92,12 @@ class RatingsRecommender(Holder):
         queries = profiles.new_profiles(self._model.collection, read.rows, params, self._cache)
         return renamed(self._asking(queries, params, rules).recommendations(), id_names(read))
 
+    @in_python_words()
     def scores(self, pairs: DataFrame) -> DataFrame:
         """(user, item, score), for those of the (user, item) `pairs` that the model can score."""
         return renamed(pair_scores(*self._about(pairs)), self._names)
 
+    @in_python_words()
     def explanations(self, pairs: DataFrame) -> DataFrame:
         """(user, item, kind, own_item_id, neighbour_id, amount), for the same pairs as `scores`.
 
@@ -101,6 +106,7 @@ class RatingsRecommender(Holder):
         """
         return renamed(pair_reasons(*self._about(pairs)), self._names)
 
+    @in_python_words()
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write the model into a new folder, for `load_ratings` or `langrec recommend --model`."""
         saving.save(self._model, self._reading, self._names, folder)

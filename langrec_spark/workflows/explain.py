@@ -3,7 +3,7 @@
 import logging
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -24,7 +24,7 @@ from langrec_spark.runtime.lookup import first_ids, rows_with, runs_with_lists
 from langrec_spark.runtime.reading.titles import read_titles
 from langrec_spark.runtime.runs import StoredRun, current_run
 from langrec_spark.runtime.session import get_session
-from langrec_spark.tables import ITEM_CODES, NEIGHBOURS, PROFILES, RECOMMENDATIONS, USER_CODES
+from langrec_spark.tables import ITEM_CODES, LINKS, NEIGHBOURS, PROFILES, RECOMMENDATIONS, USER_CODES, Table
 from langrec_spark.workflows import next_items, ratings_run, show
 from langrec_spark.workflows.show import named, printable
 
@@ -118,7 +118,7 @@ def _print_account(account: Account, titles: Mapping[str, str]) -> None:
         for line in lines:
             words = (line.before, " and ".join(named(one, titles) for one in line.items), line.after)
             amount = f"× {line.amount:.6g}" if account.is_product else f"{line.amount:+.6g}"
-            print(f"    {amount:>12}  {' '.join(filter(None, words))}")
+            print(f"    {amount if line.amount else '':>12}  {' '.join(filter(None, words))}")
 
 
 def _of_ratings(run: StoredRun, user: str, item: str, history: Mapping[Any, str], keep: Keep) -> Account | None:
@@ -136,11 +136,17 @@ def _of_ratings(run: StoredRun, user: str, item: str, history: Mapping[Any, str]
         if code in rows.codes:
             yield packed(0, sparse.rows_for(rows, np.array([code], np.int32)))
 
-    profile = keep("profile", for_each_shard(Shards(run.read(spark, PROFILES.name), 0, 0, 0), own_row, SHARD_SCHEMA))
+    def own_shard(table: Table, entries: int) -> Shards:
+        rows = for_each_shard(Shards(run.read(spark, table.name), 0, 0, 0), own_row, SHARD_SCHEMA)
+        return Shards(keep(table.name, rows), 1, 1, entries)
+
     codes = run.read(spark, USER_CODES.name).select(*USER_CODES.columns).where(F.col("user") == code)
     collection, params = ratings_run.open_collection(spark, base), ratings_run.stored_params(base, ListParams())
-    queries = Profiles(codes, Shards(profile, 1, 1, len(history)))
-    model = ratings_run.open_model(base, collection, replace(params, plan="tiles"), queries, Rules(), keep)
+    queries = Profiles(codes, own_shard(PROFILES, len(history)))
+    model = ratings_run.open_model(base, collection, params, queries, Rules(), keep)
+    ranks = {row["neighbour_id"]: row["rank"] for row in rows_with(run, NEIGHBOURS.name, "user_id", [user])}
+    if ranks and LINKS.name in run.manifest["tables"]:  # Otherwise the search is made again, for this user alone.
+        model.links = own_shard(LINKS, len(ranks))
     pair = codes.crossJoin(collection.items.where(F.col("item") == items[0]["item"]))
     # Ties are ordered too, since the rows come in no set order.
     parts = sorted(pair_reasons(model, pair).collect(), key=lambda row: (-abs(row["amount"]), str(row)))
@@ -152,20 +158,18 @@ def _of_ratings(run: StoredRun, user: str, item: str, history: Mapping[Any, str]
         Line(row["amount"], [row["own_item_id"]], after=f"(weight {history[row['own_item_id']]})")
         for row in of_kind["item"]
     ]
-    voters = _neighbour_lines(run, base, user, item, of_kind["neighbour"])
-    heading = f"The same amount by neighbour; {len(voters)} of the user's neighbours have the item"
+    voters = _neighbour_lines(base, ranks, item, of_kind["neighbour"])
     if params.method == "blend":
         voters.append(Line(gain - sum(line.amount for line in voters), before="the item side, from similar items"))
     sections = {
         "What it would score with no evidence for it": [Line(start, before="base")],
         "What the user's own items add": own,
-        heading: sorted(voters, key=lambda line: -abs(line.amount)),
+        "The same amount, by the neighbours who have the item": sorted(voters, key=lambda line: -abs(line.amount)),
     }
     return Account(start + gain, params.method, sections)
 
 
-def _neighbour_lines(run: StoredRun, base: StoredRun, user: str, item: str, parts: Sequence[Any]) -> list[Line]:
-    ranks = {row["neighbour_id"]: row["rank"] for row in rows_with(run, NEIGHBOURS.name, "user_id", [user])}
+def _neighbour_lines(base: StoredRun, ranks: Mapping[Any, int], item: str, parts: Sequence[Any]) -> list[Line]:
     histories = show._rated(base, [str(row["neighbour_id"]) for row in parts[:_SHOWN]])
     lines = []
     for row in parts:
@@ -195,4 +199,6 @@ def _of_sequences(run: StoredRun, session: str, item: str, history: Mapping[Any,
         for part in found.parts
     ]
     heading = f"That is the {found.combined} of these parts; each piece of evidence has its value after ="
+    if not all(line.amount for line in lines):
+        heading += "\n  A line with no amount has no part of its own, though it may count in the fixed weights"
     return Account(found.score, found.source, {heading: lines}, found.combined == "product")

@@ -105,7 +105,7 @@ def test_nobody_and_lists_too_long_for_the_blocks_of_the_fit(spark, model, monke
 
 @pytest.mark.slow
 def test_a_saved_blend_serves_python_and_the_command(spark, frame, langrec, tmp_path):
-    oracle, params = both(RATINGS, k=5, method="blend", item_k=6)
+    oracle, params = both(RATINGS, k=5, method="blend", item_k=6, ridge=10.0, item_share=0.5)
     with fit_ratings(frame, params, user_column="the.buyer") as model:
         similar = by_user(model.similar_items().collect(), "similar_id", "similarity", owner="sku")
         assert_same(similar[0], oracle.similar_items(0))
