@@ -104,6 +104,9 @@ def test_a_write_fails(night, langrec, tmp_path):
     argv = [*OBEYING_MODES, sys.executable, "-m", "langrec_spark", *crash.argv]
     with running(argv, environment(), crash.log) as driver:
         folder = wait_for(crash.new_folder, driver, crash.log)
+        wait_for(
+            (folder / "finished").exists, driver, crash.log
+        )  # Hadoop sets the mode of a folder that it has just made.
         folder.chmod(0o555)
         ended(driver, crash.log, exits=1)
     folder.chmod(0o755)
