@@ -49,10 +49,12 @@ def held_out_sessions(log: DataFrame) -> pd.DataFrame:
     queries = questions.history
     knn = keep("", SessionRivals(train, queries, params, keep).session_knn(list(kinds.values())))
     model = marginalised(mine(train, params, keep, keep), keep, keep)
-    variants = {"learned": {}, "fixed weights": {"training_queries": 0}, "sum": {"scorer": "sum"}}
-    lists = {
-        name: answer(model, queries, dataclasses.replace(params, **one), keep=keep) for name, one in variants.items()
-    }  # type: ignore[arg-type]
+    variants = {
+        "learned": params,
+        "fixed weights": SequenceParams(training_queries=0),
+        "sum": SequenceParams(scorer="sum"),
+    }
+    lists = {name: answer(model, queries, one, keep=keep) for name, one in variants.items()}
     lists |= {name: knn.where(F.col("setting") == at) for at, name in enumerate(kinds)}
     lists["popularity"] = most_popular(train, queries, queries.select("session_id").distinct(), params)
     for name, chosen in kinds.items():
@@ -85,7 +87,7 @@ def _tuned(train: DataFrame, questions: splits.Questions, held: Mapping[str, flo
         if len(grid) > 1:
             lists = rivals.session_knn(grid).selectExpr("*", "string(setting) model", "1 fold")
             scores = judge.per_user(lists, [str(at) for at in range(len(grid))])
-            means = dict(scores.groupBy("model").agg(F.round(F.avg("recall@10"), 12)).collect())  # type: ignore[arg-type]
+            means = {row[0]: row[1] for row in scores.groupBy("model").agg(F.round(F.avg("recall@10"), 12)).collect()}
             best = grid[max(range(len(grid)), key=lambda at: means[str(at)])]
     return best
 

@@ -4,6 +4,7 @@ A set of items is reached once, from its rarest item. An occurrence of a set in 
 frequent item stands in `Log.by_rank`, and `left`, the number of views that come after all of its items.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +18,7 @@ _MAX_LANE_ROWS = 400_000  # 100 MB
 
 
 class Log(NamedTuple):
-    """Sessions end to end, twice over. Items are numbered from 0 in id order."""
+    """Sessions end to end, twice over."""
 
     by_time: np.ndarray  # int32 per view
     by_rank: np.ndarray  # int32 per view: each session from its rarest item to its most frequent
@@ -28,16 +29,41 @@ class Log(NamedTuple):
     item_count: int
 
 
-def new_log(starts: np.ndarray, items: np.ndarray, ranks: np.ndarray, owned: np.ndarray) -> Log:
-    """Per view: its item, the item's rank from rare to frequent, and whether this task starts from that item."""
-    end = np.repeat(starts[1:].astype(np.int32), np.diff(starts))
-    order = np.argsort((end.astype(np.int64) << 32) | ranks).astype(np.int32)
-    firsts = np.flatnonzero(owned[order]).astype(np.int32)
-    first_ranks = -ranks[order[firsts]]  # Frequent items first: they raise the floor of `support_histogram` soonest.
-    sizes = np.unique(first_ranks, return_counts=True)[1]
-    firsts = firsts[np.argsort(first_ranks, kind="stable")]
-    left = (end - 1 - order).astype(np.int16)
-    return Log(items, items[order], left, end, offsets(sizes), firsts, int(items.max()) + 1)
+class Bundle(NamedTuple):
+    """Some of the sessions that a task needs."""
+
+    lengths: np.ndarray  # int32 per session
+    by_time: np.ndarray
+    left: np.ndarray
+    owned: np.ndarray  # bool per view of by_rank: whether the task starts from it
+
+
+BUNDLE_TYPES = (np.int32, np.int32, np.int16, np.bool_)
+
+
+def dealt(lengths: np.ndarray, items: np.ndarray, ranks: np.ndarray, tasks: int) -> Iterator[tuple[int, Bundle]]:
+    """Each task's sessions. Per view, `ranks` has the item's rank from rare to frequent, which decides its task."""
+    starts, session = offsets(lengths), np.repeat(np.arange(len(lengths)), lengths)
+    order = np.argsort(session << 32 | ranks)
+    left, task = (starts[1:][session] - 1 - order).astype(np.int16), ranks[order] % tasks
+    task[starts[1:] - 1] = -1  # A session's most frequent item starts nothing, so one in every session costs nothing.
+    wanted = np.unique(task.astype(np.int64) << 32 | session)
+    for part in np.split(wanted, np.flatnonzero(np.diff(wanted >> 32)) + 1):
+        number, chosen = int(part[0] >> 32), part & 0xFFFFFFFF
+        if number >= 0:
+            own = offsets(lengths[chosen])
+            views = np.repeat(starts[chosen] - own[:-1], lengths[chosen]) + np.arange(own[-1])
+            yield number, Bundle(lengths[chosen], items[views], left[views], task[views] == number)
+
+
+def new_log(bundle: Bundle) -> Log:
+    end = np.repeat(np.cumsum(bundle.lengths, dtype=np.int32), bundle.lengths)
+    by_rank, firsts = bundle.by_time[end - 1 - bundle.left], np.flatnonzero(bundle.owned).astype(np.int32)
+    items = by_rank[firsts]
+    keys = -np.bincount(items)[items] << 32 | items  # Frequent items first: they raise the histogram's floor soonest.
+    order = np.argsort(keys, kind="stable")
+    first_starts = np.append(np.flatnonzero(np.diff(items[order], prepend=-1)), len(order))
+    return Log(bundle.by_time, by_rank, bundle.left, end, first_starts, firsts[order], int(by_rank.max()) + 1)
 
 
 @kernel
@@ -243,7 +269,7 @@ def _offer(best: np.ndarray, item: int, count: int) -> None:
 def _with_room(table: np.ndarray, rows: int) -> np.ndarray:
     if rows <= len(table):
         return table
-    larger = np.empty((2 * rows, table.shape[1]), np.int32)
+    larger = np.empty((rows + rows // 2, table.shape[1]), np.int32)
     for row in range(len(table)):
         for column in range(table.shape[1]):
             larger[row, column] = table[row, column]

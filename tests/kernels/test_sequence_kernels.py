@@ -19,14 +19,15 @@ def distinct(sessions):
     return [list(dict.fromkeys(views)) for views in sessions]
 
 
-def log_of(sessions, block=0, blocks=1):
+def logs_of(sessions, blocks=1):
     items = np.concatenate(sessions).astype(np.int32)
     ranks = np.argsort(np.argsort(np.bincount(items), kind="stable")).astype(np.int32)[items]
-    return mining.new_log(offsets([len(views) for views in sessions]), items, ranks, ranks % blocks == block)
+    lengths = np.array([len(views) for views in sessions], np.int32)
+    return [mining.new_log(bundle) for _, bundle in mining.dealt(lengths, items, ranks, blocks)]
 
 
 def mined(sessions, support, keep, blocks=1):
-    parts = [mining.mine(log_of(sessions, block, blocks), support, keep) for block in range(blocks)]
+    parts = [mining.mine(log, support, keep) for log in logs_of(sessions, blocks)]
     tables = [np.concatenate(table).tolist() for table in zip(*parts, strict=True)]
     found = [{tuple(row[:-1]): row[-1] for row in table} for table in tables]
     assert list(map(len, found)) == list(map(len, tables))
@@ -60,7 +61,7 @@ def test_counts_pass_sixteen_bits():
 
 def test_a_session_of_2000_items_adds_its_pairs_and_no_triplets_of_its_own():
     sessions = [list(range(2_000)), *[[7, 5, 1_990]] * 2]
-    pairs, triplets, targets = mining.mine(log_of(sessions), 2, 3)
+    pairs, triplets, targets = mining.mine(*logs_of(sessions), 2, 3)
     assert len(pairs) == 2_000 * 1_999 // 2
     assert triplets.tolist() == [[5, 7, 1_990, 3]]
     assert targets[:, 3:].tolist() == [[1_991, 1], [1_992, 1], [1_993, 1]]
@@ -69,7 +70,7 @@ def test_a_session_of_2000_items_adds_its_pairs_and_no_triplets_of_its_own():
 def test_the_count_only_pass_is_exact_from_its_floor_up():
     sessions = distinct(random_log(3, 200, 25, 16))
     supports = Counter(reference.counts(sessions, 1)[1].values())
-    histogram, floor = mining.support_histogram(log_of(sessions), 1, 100)
+    histogram, floor = mining.support_histogram(*logs_of(sessions), 1, 100)
     assert floor == sorted(supports.elements(), reverse=True)[100] + 1
     assert {s: n for s, n in enumerate(histogram) if n and s >= floor} == {
         s: n for s, n in supports.items() if s >= floor
@@ -77,7 +78,7 @@ def test_the_count_only_pass_is_exact_from_its_floor_up():
 
 
 def test_the_count_only_pass_gives_up_a_hopeless_support():
-    assert mining.support_histogram(log_of([list(range(2_000))] * 2), 2, 10_000)[1] == 3
+    assert mining.support_histogram(*logs_of([list(range(2_000))] * 2), 2, 10_000)[1] == 3
 
 
 @pytest.mark.parametrize("leaves", [2, trees.MAX_LEAVES])

@@ -23,7 +23,7 @@ from langrec_spark.tables import PAIRS, TRIPLET_TARGETS, TRIPLETS, Table
 MAX_PROJECTION = 12_000_000  # Views that one task can project within 1 GB.
 
 _MINED = (PAIRS, TRIPLETS, TRIPLET_TARGETS)
-_ROWS_PER_BLOCK = 8_000_000
+_ROWS_PER_BLOCK = 5_000_000
 _ROWS_PER_CELL = 200_000
 _MIN_PAIRS_PER_TASK = 200_000
 _VIEWS_PER_TRIPLET, _FEWEST_TRIPLETS = 10, 10_000  # The default support keeps at most so many.
@@ -54,10 +54,9 @@ def mine(sequences: DataFrame, params: SequenceParams, keep: Keep = cached, save
     support, triplets = _support(source, params)
     wanted = params.targets_per_triplet
 
-    def count(block: mining.Log, codes: np.ndarray) -> pd.DataFrame:
+    def count(block: mining.Log) -> pd.DataFrame:
         found = []
         for index, rows in enumerate(mining.mine(block, support, wanted)):
-            rows[:, :-1] = codes[rows[:, :-1]]
             found += [(index, rows[at : at + _ROWS_PER_CELL].tobytes()) for at in range(0, len(rows), _ROWS_PER_CELL)]
         return pd.DataFrame(found, columns=["kind", "cell"])
 
@@ -106,7 +105,7 @@ def _support(source: Log, params: SequenceParams) -> tuple[int, float]:
 def _fitting(source: Log, params: SequenceParams, lowest: int, limit: int) -> tuple[int, int]:
     """The count-only pass: the lowest support from `lowest` up with at most `limit` triplets, and their number."""
 
-    def histogram(block: mining.Log, codes: np.ndarray) -> pd.DataFrame:
+    def histogram(block: mining.Log) -> pd.DataFrame:
         triplets, floor = mining.support_histogram(block, lowest, limit)
         supports = np.union1d(np.flatnonzero(triplets), [0])
         return pd.DataFrame({"support": supports, "triplets": triplets[supports], "floor": floor})
@@ -124,33 +123,33 @@ def _fitting(source: Log, params: SequenceParams, lowest: int, limit: int) -> tu
 
 
 def _per_first_item(
-    source: Log, params: SequenceParams, rows: float, run: Callable[[mining.Log, np.ndarray], pd.DataFrame], schema: str
+    source: Log, params: SequenceParams, rows: float, run: Callable[[mining.Log], pd.DataFrame], schema: str
 ) -> DataFrame:
     """Deal the items out to blocks, and call `run` on the sessions in which a block's items start a pair.
 
-    `run` also gets the code of each of the block's own item numbers. `rows` bounds what it returns besides pairs.
+    `rows` bounds what `run` returns besides pairs.
     """
+    rows += min(source.pair_views, source.items.count**2 / 2)
+    # A session goes to one block for each of its items, but to none twice.
+    shipped = 2 * source.pair_views if source.views > MAX_PROJECTION else 0
     tasks = min(cores(source.packed.sparkSession), int(source.pair_views // _MIN_PAIRS_PER_TASK) + 1)
-    blocks = tasks * math.ceil((max(source.pair_views, rows) + 1) / _ROWS_PER_BLOCK / tasks)
+    blocks = tasks * math.ceil(max(rows, shipped, 1) / _ROWS_PER_BLOCK / tasks)
     if params.block_size:
         blocks = max(blocks, math.ceil(source.sessions / params.block_size))
 
     def route(batches: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
         for batch in filter(len, batches):
-            starts, rarity = starts_of(batch["rarities"], np.int32), joined(batch["rarities"], np.int32)
-            session = np.repeat(np.arange(len(batch)), np.diff(starts))
-            # A session's most frequent item starts nothing, so an item that is in every session costs nothing.
-            starting = rarity < np.maximum.reduceat(rarity, starts[:-1])[session]
-            session, block = np.divmod(pd.unique((session * blocks + rarity % blocks)[starting]), blocks)
-            yield batch.iloc[session].assign(block=block.astype(np.int32))
+            views, rarities = (joined(batch[name], np.int32) for name in ("views", "rarities"))
+            for block, bundle in mining.dealt(batch["length"].to_numpy(), views, rarities, blocks):
+                yield pd.DataFrame([(block, *(array.tobytes() for array in bundle))])
 
-    def project(block: int, sessions: pd.DataFrame) -> pd.DataFrame:
-        items, codes = pd.factorize(joined(sessions["views"], np.int32), sort=True)
-        starts, rarity = starts_of(sessions["views"], np.int32), joined(sessions["rarities"], np.int32)
-        return run(mining.new_log(starts, items.astype(np.int32), rarity, rarity % blocks == block), codes)
+    def project(block: int, bundles: pd.DataFrame) -> pd.DataFrame:
+        columns = (bundles[name] for name in mining.Bundle._fields)
+        return run(mining.new_log(mining.Bundle(*map(joined, columns, mining.BUNDLE_TYPES))))
 
-    routed = source.counted.select("views", "rarities").mapInPandas(route, "views binary, rarities binary, block int")
-    return per_block({"sessions": routed}, blocks, project, schema)
+    cells = ", ".join(f"`{name}` binary" for name in mining.Bundle._fields)
+    routed = source.counted.select("length", "views", "rarities").mapInPandas(route, f"block int, {cells}")
+    return per_block({"bundles": routed}, blocks, project, schema)
 
 
 def _unpacked(mined: DataFrame, table: Table, source: Log) -> DataFrame:

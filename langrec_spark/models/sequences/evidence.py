@@ -69,14 +69,14 @@ def table_entries(
     thirds = counts.triplets.selectExpr(f"stack(3, {turns}) AS (item_a, item_b, item_c)", "count")
     supports = thirds.groupBy("item_c").agg(F.sum("count").alias("count"))
     tables = {
-        DOUBLET: (doublets, *DOUBLETS.columns),
-        SINGLE: (singles, *SINGLES.columns),
-        PAIR: (pairs, *PAIRS.columns),
-        THIRD: (thirds, *TRIPLETS.columns),
-        SUPPORT: (supports, "item_c", "", "count"),
-        TARGET: (counts.triplet_targets, *TRIPLET_TARGETS.columns),
+        DOUBLET: entries(doublets, *DOUBLETS.columns),
+        SINGLE: entries(singles, *SINGLES.columns),
+        PAIR: entries(pairs, *PAIRS.columns),
+        THIRD: entries(thirds, *TRIPLETS.columns),
+        SUPPORT: entries(supports, "item_c", "", "count"),
+        TARGET: entries(counts.triplet_targets, *TRIPLET_TARGETS.columns),
     }
-    return {kind: entries(*tables[kind]) for kind in kinds}
+    return {kind: tables[kind] for kind in kinds}
 
 
 def shelf(tables: Mapping[int, DataFrame], items: Items, keep: Keep, *, reused: bool = False) -> Shelf:

@@ -61,7 +61,9 @@ def explain(
         return None
     score, tier, slots, terms, features = found[0]
     codes = np.frombuffer(slots, np.int32)
-    names = dict(model.items.rows.where(F.col("item").isin(codes.tolist())).select("item", "item_id").collect())  # type: ignore[arg-type]
+    names = {
+        row["item"]: row["item_id"] for row in model.items.rows.where(F.col("item").isin(codes.tolist())).collect()
+    }
     ids = [names.get(code) for code in codes]
     if tier == tiers.LEARNED and ranker:
         parts = _learned_parts(ranker, np.frombuffer(features, np.float32), codes, ids)

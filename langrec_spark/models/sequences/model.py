@@ -25,6 +25,7 @@ from langrec_spark.tables import COEFFICIENTS, DOUBLETS, SINGLES
 __all__ = ["Counts", "Model", "answer", "fit", "mine", "next_items", "sequences", "with_scorer"]
 
 _NO_RULES = Rules()
+_WORTH_KEEPING = 1_000_000  # Views of queries. Only a large model reads them more than once.
 
 log = logging.getLogger(__name__)
 
@@ -88,7 +89,8 @@ def as_asked(model: Model, queries: DataFrame, params: SequenceParams, keep: Kee
     if own and queries is own.sequences and not own.robots:
         return Asked(own.packed, own.sessions)
     views, count = queries.agg(F.count("*"), F.count_if(F.col("position") == 0)).collect()[0]
-    return Asked(packed(queries, model.items, views, known_last=params.scorer == "learned"), count)
+    rows = packed(queries, model.items, views, known_last=params.scorer == "learned")
+    return Asked(keep("packed_queries", rows) if views > _WORTH_KEEPING else rows, count)
 
 
 def scorer_of(model: Model, params: SequenceParams, keep: Keep) -> tuple[Source, scoring.Scoring]:

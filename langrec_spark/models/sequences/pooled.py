@@ -30,7 +30,7 @@ def pooled_counts(pairs: DataFrame, triplets: DataFrame, targets: DataFrame, sav
     first, count = found.agg(F.min("fault"), F.count("*")).collect()[0]
     if count:
         raise InputError(f"The pooled tables have {count:,} fault(s), such as: {first}.")
-    return Counts(*tables.values())
+    return Counts(tables[PAIRS], tables[TRIPLETS], tables[TRIPLET_TARGETS])
 
 
 def _ascending(table: Table, rows: DataFrame) -> DataFrame:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from langrec_spark.kernels import log_features, pooled_features, tiers, trees
 from langrec_spark.kernels.candidates import Shortlists, new_shortlists, pick
-from langrec_spark.kernels.evidence import TARGET
+from langrec_spark.kernels.evidence import TARGET, Evidence
 from langrec_spark.kernels.packing import joined, starts_of
 from langrec_spark.kernels.selection import Catalogue, new_picker
 from langrec_spark.models.sequences import evidence, neighbourhood
@@ -18,6 +18,7 @@ WIDTH = 40  # Candidates per query, unless lists are long.
 TRAINING_SCHEMA = "lot long, features binary, labels binary, weight double"
 
 _CANDIDATES_AT_ONCE = 80_000
+_Arrays = tuple[Evidence, np.ndarray, np.ndarray]  # The lists, `evidence.lists_of`, and the slots.
 
 
 @dataclass(frozen=True)
@@ -80,9 +81,9 @@ class FromTables:
             yield short, labels, np.ones(len(known))
 
     def trained_for(self, slots: np.ndarray) -> np.ndarray:
-        return (slots >= 0).all(axis=1)
+        return slots.min(axis=1) >= 0
 
-    def _plain(self, block: Block, arrays: tuple, widest: int = WIDTH) -> Iterator[tuple[Shortlists, np.ndarray]]:
+    def _plain(self, block: Block, arrays: _Arrays, widest: int = WIDTH) -> Iterator[tuple[Shortlists, np.ndarray]]:
         """The shortlists of the last three items alone, under no rules and blind to their own targets."""
         free = block.catalogue._replace(allowed=np.ones_like(block.catalogue.allowed), max_per_category=WIDTH)
         known_slots = block.slots >= 0

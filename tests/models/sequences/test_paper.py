@@ -198,3 +198,11 @@ def test_an_explanation_gives_the_terms_of_the_score(model, queries, scorer, sou
     assert [part.value for part in why.parts] == pytest.approx(
         [table[tuple(sorted(part.items))][item] for part in why.parts]
     )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("scorer", ["coefficients", "learned"])
+def test_a_log_without_a_single_pair(spark, scorer):
+    log, params = frame(spark, [[1], [2], [2], [3]]), SequenceParams(scorer=scorer)
+    lists = lists_of(next_items(mine(log, params, keep), log, params, keep=keep))
+    assert lists[3] == [(2, 2, "popularity"), (1, 1, "popularity")]
