@@ -18,7 +18,7 @@ _ABOUT_FILES = {"input", "format", "read_options", "separator", "header", "multi
 _KEYWORDS = {one.flag: one.name for group in (RatingsParams, RatingsInput, EventsInput) for one in settings_of(group)}
 
 
-def names_of(group: type[Any]) -> list[str]:
+def names_of(group: type) -> list[str]:
     return [one.name for one in settings_of(group) if one.name not in _ABOUT_FILES]
 
 
