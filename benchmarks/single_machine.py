@@ -56,7 +56,7 @@ def kernel_seconds(path: str) -> dict[str, float]:
     nearest("cosine", 0, sparse.rows_for(profiles, asked[::50]), profiles, totals, K)
     searches: dict[str, Callable[[], object]] = {
         "langrec": lambda: nearest("cosine", 0, sparse.rows_for(profiles, asked), profiles, totals, K),
-        "similaripy": lambda: similaripy.cosine(ratings, k=K + 1, target_rows=asked, num_threads=1, verbose=False),
+        "similaripy": lambda: similaripy.cosine(ratings[asked], ratings.T, k=K + 1, num_threads=1, verbose=False),
         "sparse_dot_topn": by_sparse_dot_topn,
     }
     seconds = {}

@@ -31,3 +31,30 @@ def drop_top(keys: np.ndarray, ids: np.ndarray, size: int) -> int:
     """Returns the new size."""
     sink(keys, ids, size - 1, size - size, keys[size - 1], ids[size - 1])  # A literal 0 would compile sink again.
     return size - 1
+
+
+@kernel
+def offer(keys: np.ndarray, ids: np.ndarray, size: int, most: int, key: float, id_: int) -> int:
+    """Keep the best `most` of all that is offered; returns the new size.
+
+    Keys and ids are stored negated, which puts the worst on top: once the heap is full, -keys[0] is the bar.
+    """
+    key, negated = -key, np.int32(-id_)
+    if size < most:
+        keys[size], ids[size] = key, negated
+        if size + 1 == most:
+            heapify(keys, ids, most)
+        return size + 1
+    if key < keys[0] or (key == keys[0] and negated > ids[0]):
+        sink(keys, ids, size, size - size, key, negated)
+    return size
+
+
+@kernel
+def drain(keys: np.ndarray, ids: np.ndarray, size: int) -> None:
+    """Turn what `offer` kept into plain keys and ids, best first."""
+    heapify(keys, ids, size)
+    while size:
+        key, id_ = -keys[0], -ids[0]
+        size = drop_top(keys, ids, size)
+        keys[size], ids[size] = key, id_

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from langrec_spark.kernels.heap import drop_top, heapify, sink
+from langrec_spark.kernels.heap import drain, offer
 from langrec_spark.kernels.jit import kernel
 from langrec_spark.kernels.similarity import NOISE_BITS, UNITS
 from langrec_spark.kernels.sparse import Sparse
@@ -40,41 +40,59 @@ def search_postings(
 
     `own` (q,) is the query's own position among the candidates, or -1.
     """
-    k = found.shape[1]
-    totals = np.full(len(offsets), _UNTOUCHED, np.int64)
-    touched = np.empty(len(offsets) + 1, np.uint32)
-    keys, ids = np.empty(k), np.empty(k, np.int32)
+    _, starts, members, values = postings  # Reading a field inside a loop that calls costs a reference count.
+    k, one, six = found.shape[1], np.uint64(1), np.uint64(6)
+    # Most candidates share a single item and need no sum. Two bits each tell them apart, and stay in cache.
+    once, twice = np.zeros(len(offsets) // 64 + 1, np.uint64), np.zeros(len(offsets) // 64 + 1, np.uint64)
+    totals, summed = np.full(len(offsets), _UNTOUCHED, np.int64), np.empty(len(offsets) + 1, np.uint32)
+    repeated = np.empty(len(offsets) + 1, np.uint32)
     for query in chosen:
+        keys, ids, myself = sums[query], found[query], own[query]
+        items = queries.columns[queries.starts[query] : queries.starts[query + 1]]
+        weights = queries.values[queries.starts[query] : queries.starts[query + 1]]
+        for item in items:
+            for entry in range(np.uint64(starts[item]), np.uint64(starts[item + 1])):
+                word, place = np.uint64(members[entry]) >> six, np.uint64(members[entry] & 63)
+                twice[word] |= once[word] & (one << place)
+                once[word] |= one << place
         count = 0
-        for at in range(queries.starts[query], queries.starts[query + 1]):
-            item, weight = queries.columns[at], queries.values[at]
-            members = postings.columns[postings.starts[item] : postings.starts[item + 1]]
-            values = postings.values[postings.starts[item] : postings.starts[item + 1]]
-            for entry in range(len(members)):
-                candidate = np.uint32(members[entry])
-                total = totals[candidate]
-                touched[np.uint64(count)] = candidate
-                count += total < 0
-                totals[candidate] = max(total, 0) + np.int64(weight * values[entry])
-        size = 0
-        for candidate in touched[:count]:
-            # Both are negated, which puts the worst of the best k on top.
-            key, id_ = -_rounded(totals[candidate], offsets[candidate]), np.int32(-np.int64(candidate))
-            totals[candidate] = _UNTOUCHED
-            if (size == k and (key > keys[0] or (key == keys[0] and id_ < ids[0]))) or candidate == own[query]:
-                continue
-            if size == k:
-                sink(keys, ids, size, size - size, key, id_)
-            else:
-                keys[size], ids[size] = key, id_
-                size += 1
-                if size == k:
-                    heapify(keys, ids, size)
-        heapify(keys, ids, size)
+        for at in range(len(items)):
+            hits = np.uint64(0)  # Gathered without a branch, so that the cache misses below overlap.
+            for entry in range(np.uint64(starts[items[at]]), np.uint64(starts[items[at] + 1])):
+                word, place = np.uint64(members[entry]) >> six, np.uint64(members[entry] & 63)
+                repeated[hits], once[word] = entry, 0
+                hits += twice[word] >> place & one
+            for hit in range(hits):
+                member = np.uint32(members[repeated[hit]])
+                summed[np.uint64(count)] = member
+                count += totals[member] < 0
+                totals[member] = max(totals[member], 0) + np.int64(weights[at] * values[repeated[hit]])
+
+        size, bar = np.int64(0), -np.inf  # No offset is positive, so a sum below the bar cannot make it.
+        for index in range(count):
+            candidate = np.int64(summed[index])
+            total, totals[candidate] = totals[candidate], _UNTOUCHED
+            if total >= bar and candidate != myself:
+                size = offer(keys, ids, size, k, _rounded(total, offsets[candidate]), candidate)
+                bar = (-keys[0] - 1) * 2.0**NOISE_BITS if size == k else bar
+        for at in range(len(items)):
+            weight, least = weights[at], bar
+            for entry in range(np.uint64(starts[items[at]]), np.uint64(starts[items[at] + 1])):
+                if weight * values[entry] < least:
+                    continue
+                candidate = np.int64(members[entry])
+                if candidate != myself and not twice[candidate >> 6] >> np.uint64(candidate & 63) & one:
+                    key = _rounded(np.int64(weight * values[entry]), offsets[candidate])
+                    size = offer(keys, ids, size, k, key, candidate)
+                    if size == k:
+                        bar = (-keys[0] - 1) * 2.0**NOISE_BITS
+                        least = max(least, bar)
+                        if key <= -keys[0] and candidate >= -ids[0] and not offsets[candidate]:
+                            least = np.nextafter(weight * values[entry], np.inf)  # Later ties have higher ids.
+        for index in range(count):
+            twice[summed[index] >> 6] = 0
+        drain(keys, ids, size)
         sizes[query] = size
-        while size:
-            found[query, size - 1], sums[query, size - 1] = -ids[0], -keys[0]
-            size = drop_top(keys, ids, size)
 
 
 @kernel
@@ -84,25 +102,20 @@ def settle(
 ) -> None:  # fmt: skip
     """As `search_postings`, but chosen[c] looks only at the candidates shortlists[c, :lengths[c]]."""
     weights = np.zeros(items)
-    keys, ids = np.empty(shortlists.shape[1]), np.empty(shortlists.shape[1], np.int32)
     for index in range(len(chosen)):
-        query, size = chosen[index], max(lengths[index], 0)
+        query, size = chosen[index], np.int64(0)
+        keys, ids = sums[query], found[query]
         for at in range(queries.starts[query], queries.starts[query + 1]):
             weights[queries.columns[at]] = queries.values[at]
-        for place in range(size):
-            candidate, total = shortlists[index, place], 0
-            columns = candidates.columns[candidates.starts[candidate] : candidates.starts[candidate + 1]]
-            values = candidates.values[candidates.starts[candidate] : candidates.starts[candidate + 1]]
-            for entry in range(len(columns)):
-                total += np.int64(weights[np.uint32(columns[entry])] * values[entry])
-            keys[place], ids[place] = _rounded(total, offsets[candidate]), candidate
+        for place in range(lengths[index]):
+            candidate, total = np.int64(shortlists[index, place]), 0
+            for entry in range(np.uint64(candidates.starts[candidate]), np.uint64(candidates.starts[candidate + 1])):
+                total += np.int64(weights[np.uint32(candidates.columns[entry])] * candidates.values[entry])
+            size = offer(keys, ids, size, len(keys), _rounded(total, offsets[candidate]), candidate)
         for at in range(queries.starts[query], queries.starts[query + 1]):
             weights[queries.columns[at]] = 0
-        heapify(keys, ids, size)
-        sizes[query] = min(size, found.shape[1])
-        for place in range(sizes[query]):
-            found[query, place], sums[query, place] = ids[0], keys[0]
-            size = drop_top(keys, ids, size)
+        drain(keys, ids, size)
+        sizes[query] = size
 
 
 @kernel

@@ -25,7 +25,7 @@ class RatingsParams(ListParams):
     min_rating: float = param(0.0, at_least(0), help="lower ratings carry no weight, but still count as seen")
     damping: Literal["none", "log", "binary"] = param("none", help="weigh a merged rating r as r, ln(1 + r) or 1")
 
-    k: int = param(50, at_least(1), at_most(10_000), help="neighbours per user")
+    k: int = param(100, at_least(1), at_most(10_000), help="neighbours per user")
     similarity: Similarity = param("ql-jm", help="how neighbours are scored")
     lambda_: float = param(0.7, _POSITIVE, at_most(1), help="λ of ql-jm")
     mu: float = param(100.0, _POSITIVE, help="μ of ql-dirichlet")
@@ -42,8 +42,8 @@ class RatingsParams(ListParams):
     rm_lambda: float = param(0.1, _POSITIVE, at_most(1), help="λ of the smoothing jm")
     rm_mu: float = param(100.0, _POSITIVE, help="μ of the smoothing dirichlet")
     rm_delta: float = param(0.1, _POSITIVE, help="δ of the smoothing discount")
-    rm_gamma: float = param(0.01, _POSITIVE, help="γ of the smoothing additive")
-    neighbour_power: float = param(0.0, at_least(0), at_most(8), help="p(v) ∝ overlap to this power; 0 is uniform")
+    rm_gamma: float = param(0.1, _POSITIVE, help="γ of the smoothing additive")
+    neighbour_power: float = param(2.0, at_least(0), at_most(8), help="p(v) ∝ overlap to this power; 0 is uniform")
     beta: float = param(0.0, at_least(0), at_most(0.5), help="p(i) ∝ popularity to this power; more is more novel")
 
     item_k: int = param(200, at_least(1), at_most(1000), help="similar items per item")
