@@ -54,7 +54,7 @@ def measure(command: Sequence[object], limit: float = float("inf")) -> Measured:
         if code:
             log.seek(0)
             raise SystemExit(f"{' '.join(argv)} failed:\n{log.read()[-3000:]}")
-    return Measured(seconds, code is None, *peaks.values(), sum(shuffled.values()) / 1e6)  # type: ignore[arg-type]
+    return Measured(seconds, code is None, peaks["jvm"], peaks["worker"], peaks["driver"], sum(shuffled.values()) / 1e6)
 
 
 def _waited(process: psutil.Popen) -> int | None:

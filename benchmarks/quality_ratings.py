@@ -1,4 +1,4 @@
-"""`make quality` for ratings: the defaults and `langrec tune`, against tuned EASE and ALS. Nothing is tuned on test data."""
+"""`make quality` for ratings: the defaults and `langrec tune`, against tuned EASE and ALS."""
 
 import argparse
 import contextlib
@@ -78,13 +78,17 @@ def outside_lists(train: pd.DataFrame, test: pd.DataFrame, gains: str) -> dict[s
         return (dcg(hits, hits["rank"]) / ideal).sum()
 
     weights = list(yardsticks.WEIGHTS) if train["rating"].nunique() > 1 else ["log"]
-    ease_axes = {"weights": weights, "penalty": _PENALTIES}
+    ease_axes: dict[str, list] = {"weights": weights, "penalty": _PENALTIES}
     als_axes = {**ease_axes, "alpha": [1, 3, 10, 30, 100, 300]}
     by_ease, by_als = (functools.partial(quality, model) for model in (yardsticks.ease, yardsticks.als))
     ease = yardsticks.climbed({"weights": "log", "penalty": 300}, ease_axes, by_ease)
     als_64 = yardsticks.climbed({"weights": "log", "penalty": 100, "alpha": 10, "rank": 64}, als_axes, by_als)
     als = yardsticks.climbed(als_64, {**als_axes, "rank": [16, 32, 64, 128, 256]}, by_als)
-    chosen = {"ease": (yardsticks.ease, ease), "als-64": (yardsticks.als, als_64), "als": (yardsticks.als, als)}
+    chosen: dict[str, tuple[Callable, yardsticks.Setting]] = {
+        "ease": (yardsticks.ease, ease),
+        "als-64": (yardsticks.als, als_64),
+        "als": (yardsticks.als, als),
+    }
     print("\n".join(f"{name}: {setting}" for name, (_, setting) in chosen.items()))
     return {name: lists(model, train, np.unique(test["user"]), one) for name, (model, one) in chosen.items()}
 

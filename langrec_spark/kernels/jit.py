@@ -1,14 +1,12 @@
 """How every kernel is compiled."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 
-
-def kernel(function: Function, **options: Any) -> Function:
+def kernel(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
     """Serial on purpose: Spark already runs one task per core."""
     options = {"nogil": True, "error_model": "numpy", **options}
     try:

@@ -7,7 +7,7 @@ import numbers
 import os
 import types
 import typing
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
@@ -89,8 +89,12 @@ class Setting:
         return None if fits and (self.kind is not float or math.isfinite(value)) else _KIND_NAMES[self.kind]
 
 
-@functools.cache
 def settings_of(cls: type["Params"]) -> tuple[Setting, ...]:
+    return _settings_of(typing.cast(Hashable, cls))
+
+
+@functools.cache
+def _settings_of(cls: Any) -> tuple[Setting, ...]:
     hints = typing.get_type_hints(cls)
     found = []
     for field in dataclasses.fields(cls):

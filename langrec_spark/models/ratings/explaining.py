@@ -64,7 +64,7 @@ def _per_pair(
         block = open_block(None, **rows)
         scored, wanted = score_block(block, params), rows_for(unpacked(asked), block.histories.codes)
         tables = [pd.DataFrame(columns=["user", "item", *names], dtype=int)]
-        for user in np.flatnonzero(np.diff(block.links.starts) * np.diff(wanted.starts)):
+        for user in np.flatnonzero(np.diff(block.links.starts) * np.diff(wanted.starts)).tolist():
             items = wanted.columns[wanted.starts[user] : wanted.starts[user + 1]]
             items = items[block.catalogue.total[items] > 0]
             step = max(1, _CELLS // (block.histories.starts[user + 1] - block.histories.starts[user] + params.k))

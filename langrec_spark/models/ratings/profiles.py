@@ -130,7 +130,7 @@ def new_profiles(
     code = F.coalesce("user", F.col("place") + collection.size.rows)
     codes = keep("query_ids", known.select("user_id", code.alias("user")))
     coded = _matched(codes, "user_id", _matched(ratings, "item_id", collection.item_codes, "inner"), "left")
-    blanks = {name: 1.0 for name in ("rating", "timestamp", "decay") if name in ratings.columns}
+    blanks: dict[str, float] = {name: 1.0 for name in ("rating", "timestamp", "decay") if name in ratings.columns}
     coded = keep("query_ratings", coded.select("user", "item", *blanks).fillna({"item": NO_ITEM, **blanks}))
     rows, entries = coded.selectExpr("count(distinct user)", "count(*)").collect()[0]
     if not rows:

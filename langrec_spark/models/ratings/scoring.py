@@ -128,17 +128,17 @@ def _list_rows(block: Block, params: RatingsParams, setting: int) -> pd.DataFram
     lists = scored.lists
     because = np.full(lists.items.shape, NO_REASON, np.int32)
     if params.because:
-        for user in np.flatnonzero(lists.scored):
+        for user in np.flatnonzero(lists.scored).tolist():
             reasons = reasons_for(block, scored, user, lists.items[user, : lists.scored[user]])
             because[user, : lists.scored[user]] = reasons.own_items[reasons.from_own_items.argmax(axis=1)]
-    user, place = np.nonzero(np.arange(lists.items.shape[1]) < lists.lengths[:, None])
+    row, place = np.nonzero(np.arange(lists.items.shape[1]) < lists.lengths[:, None])
     columns = {
         "setting": np.int32(setting),
-        "user": block.histories.codes[user],
-        "item": lists.items[user, place],
+        "user": block.histories.codes[row],
+        "item": lists.items[row, place],
         "rank": place.astype(np.int32) + 1,
-        "score": lists.scores[user, place],
-        "scored": place < lists.scored[user],
-        "because": because[user, place],
+        "score": lists.scores[row, place],
+        "scored": place < lists.scored[row],
+        "because": because[row, place],
     }
     return pd.DataFrame(columns)
