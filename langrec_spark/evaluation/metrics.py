@@ -104,7 +104,7 @@ class Judge:
         """SQL for the sums over one list, and for each metric of those sums. A hit is a slot with a `gain`."""
         sums = ["min(rank) first_rank", "sort_array(collect_list(if(gain is null, null, rank))) hit_ranks"]
         users = "array(" + ", ".join(f"{math.log(count)!r}d" for count in self.sizes["users"]) + ")[fold - 1]"
-        values = {}
+        values: dict[str, str] = {}
         for n in self.cutoffs:
             sums += [
                 f"sum(if(rank <= {n}, gain / log2(rank + 1), 0)) dcg_{n}",

@@ -148,7 +148,7 @@ def _config(settings: TuneSettings, winner: Any) -> str:
     """Every setting of the winner, how the input was read, and for evaluate the split whose test part was left out."""
     reading = RatingsInput if settings.task == "recommend" else EventsInput
     own = changes(reading(), settings.only(reading)) | settings.only(settings.model_group).as_dict()
-    shared = {}  # At the top level, where a later evaluate or tune finds them.
+    shared: dict[str, Any] = {}  # At the top level, where a later evaluate or tune finds them.
     for group in (SplitParams, *RIVAL_GROUPS.values()):
         shared |= changes(group(), settings.only(group))
     # The lists were cut to suit the metrics. Paths, dates and credentials belong to one run.
