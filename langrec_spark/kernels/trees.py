@@ -65,5 +65,5 @@ def predict(forest: Forest, rows: np.ndarray) -> np.ndarray:
                 for row in range(_BATCH):
                     alive[row] &= survivors if columns[feature, row] > threshold else np.uint32(0xFFFFFFFF)
             for row in range(len(batch)):
-                own[row] += forest.leaves[tree, trailing_zeros(alive[row])]
+                own[row] += forest.leaves[tree, trailing_zeros(alive[row])]  # type: ignore[call-arg, index]
     return scores
