@@ -21,10 +21,13 @@ mv "$3.part" "$4" && rm "$3"
 _RETRY_SECONDS = 86_400  # The list of classes stays while a build runs, and after one fails. It holds off others.
 
 
+def conf_folder() -> Path:
+    return Path(os.environ.get("SPARK_CONF_DIR") or f"{_find_spark_home()}/conf")
+
+
 def archive_flags(java: Path) -> list[str]:
     """Java checks the archive against its class path, and starts without it if they differ."""
-    home = Path(_find_spark_home())
-    conf = Path(os.environ.get("SPARK_CONF_DIR", home / "conf"))
+    home, conf = Path(_find_spark_home()), conf_folder()
     try:
         stamp = str([conf, *((path, path.stat().st_mtime) for path in (java, home / "jars"))])
         archive = platformdirs.user_cache_path("langrec") / f"{hashlib.sha256(stamp.encode()).hexdigest()[:16]}.jsa"

@@ -11,7 +11,7 @@ from pathlib import Path
 from pyspark import SparkContext
 
 from langrec_spark.errors import LangrecError
-from langrec_spark.runtime.class_archive import archive_flags
+from langrec_spark.runtime.class_archive import archive_flags, conf_folder
 
 _FLAGS = [
     "-XX:+IgnoreUnrecognizedVMOptions",
@@ -20,14 +20,10 @@ _FLAGS = [
     "-XX:-UsePerfData",
     "-XX:MetaspaceSize=512m",
     "-XX:-DontCompileHugeMethods",
+    "-XX:InitialRAMPercentage=100",  # That is, the whole heap at once: growing it costs full collections.
 ]
-# On a short run the optimising compiler and the concurrent collector cost more than they save.
-_SHORT_RUN_FLAGS = [
-    "-XX:TieredStopAtLevel=1",
-    "-XX:+UseParallelGC",
-    "-XX:InitialRAMPercentage=4",
-    "-XX:ReservedCodeCacheSize=256m",
-]
+# On a short run the optimising compiler costs more than it saves.
+_SHORT_RUN_FLAGS = ["-XX:TieredStopAtLevel=1", "-XX:ReservedCodeCacheSize=256m"]
 
 
 def find_java() -> Path:
@@ -46,6 +42,8 @@ def launch(short_run: bool) -> None:
     """Flags in spark-defaults.conf or SPARK_SUBMIT_OPTS come after ours, and so win."""
     java = find_java()
     flags = [*_FLAGS, *(_SHORT_RUN_FLAGS if short_run else []), *archive_flags(java)]
+    if not _may_name_a_collector():
+        flags.append("-XX:+UseParallelGC")  # A batch job wants throughput, not short pauses.
     os.environ["SPARK_SUBMIT_OPTS"] = " ".join([*flags, os.environ.get("SPARK_SUBMIT_OPTS", "")])
     os.environ.setdefault("SPARK_LAUNCHER_OPTS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData")
     if java.is_relative_to(Path(sys.prefix).resolve()):
@@ -57,6 +55,12 @@ def launch(short_run: bool) -> None:
         except Exception as error:
             said = log.read_text(errors="replace").strip()[-1000:]
             raise LangrecError(f"Spark did not start with {java}; it needs Java 17. {said}") from error
+
+
+def _may_name_a_collector() -> bool:
+    """Java refuses to start if it is given two."""
+    names = ("SPARK_SUBMIT_OPTS", "PYSPARK_SUBMIT_ARGS", "JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS")
+    return any("GC" in os.environ.get(name, "") for name in names) or any(conf_folder().glob("spark-*"))
 
 
 @contextmanager

@@ -3,12 +3,15 @@
 import os
 import shutil
 import sys
+import threading
+from contextlib import suppress
 from pathlib import Path
 
 import pyspark
 from pyspark.sql import SparkSession
 
-_SHORT_RUN_BYTES = 40_000_000
+_SHORT_RUN_BYTES = 16_000_000
+_DAEMON = "spark.python.daemon.module"
 _EVERYWHERE = {
     "spark.app.name": "langrec",
     "spark.ui.showConsoleProgress": "false",
@@ -42,12 +45,21 @@ def get_session(*inputs: str | None) -> SparkSession:
     defaults = _EVERYWHERE | (
         _local_defaults() if conf.get("spark.master", "local").partition("[")[0] == "local" else {}
     )
-    if not own_jvm and not _has_own_logging(conf):
+    if not own_jvm and not _has_own_logging(conf, jvm.conf_folder()):
         defaults["spark.log.level"] = "FATAL"
     builder = SparkSession.builder
     for key, value in defaults.items():
         builder = builder if conf.contains(key) else builder.config(key, value)
-    return builder.getOrCreate()
+    spark = builder.getOrCreate()
+    if _DAEMON in defaults:
+        threading.Thread(target=_start_workers, args=[spark], daemon=True).start()
+    return spark
+
+
+def _start_workers(spark: SparkSession) -> None:
+    """The daemon loads its libraries on a core that would idle while the driver plans its first query."""
+    with suppress(Exception):  # Whatever is wrong, the first real task reports it.
+        spark.sparkContext.parallelize([], 1).count()
 
 
 def _local_defaults() -> dict[str, str]:
@@ -56,7 +68,7 @@ def _local_defaults() -> dict[str, str]:
     defaults["spark.sql.shuffle.partitions"] = str(os.cpu_count() or 1)
     # Only Linux may fork with these libraries loaded, and the daemon starts before --py-files are on its path.
     if sys.platform == "linux" and is_this_python(os.environ.get("PYSPARK_PYTHON", "")) and Path(__file__).is_file():
-        defaults["spark.python.daemon.module"] = "langrec_spark.runtime.worker_daemon"
+        defaults[_DAEMON] = "langrec_spark.runtime.worker_daemon"
         defaults["spark.executorEnv.PYTHONPATH"] = str(Path(__file__).parents[2])
     return defaults
 
@@ -68,8 +80,7 @@ def is_this_python(command: str) -> bool:
     return bool(other) and same_folder and os.path.samefile(other, sys.executable)
 
 
-def _has_own_logging(conf: "pyspark.SparkConf") -> bool:
-    folder = Path(os.environ.get("SPARK_CONF_DIR") or f"{os.environ.get('SPARK_HOME')}/conf")
+def _has_own_logging(conf: "pyspark.SparkConf", folder: Path) -> bool:
     return (folder / "log4j2.properties").exists() or "log4j" in conf.get("spark.driver.extraJavaOptions", "")
 
 

@@ -36,7 +36,7 @@ def main(settings: ExportSettings) -> None:
     local = Path(LocalStore(to).root) if to and is_local(to) else None
     if local and os.path.lexists(local):
         raise _exists(local)
-    spark = get_session()
+    spark = get_session(settings.output)
     rows = one_row_each(run.read(spark, table.name), table.key[0], form, run.manifest["settings"]["n"])
     if not to:
         with contextlib.suppress(BrokenPipeError):  # As after `| head`.
