@@ -2,7 +2,6 @@
 
 import argparse
 import contextlib
-import os
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,13 +10,13 @@ from pathlib import Path
 import pandas as pd
 
 from benchmarks import movielens
+from benchmarks.places import DATA, PAPER_CONFIG, ROOT
 from langrec_spark import cli
 from langrec_spark.errors import InputError
 from langrec_spark.evaluation.findings import number
 from langrec_spark.params.searches import PAPER_LAMBDAS
 from langrec_spark.runtime.runs import StoredRun, current_run
 
-ROOT = Path(__file__).parent.parent
 METRICS = ("ndcg@10", "gini@10", "msi@10")
 COSINE = "similarity=cosine"
 
@@ -64,7 +63,7 @@ Row = dict[str, str]
 def main(argv: list[str] | None = None) -> int:
     """Returns 0 if every value that is checked agrees, 1 if one does not, and 2 if there is no data."""
     parser = argparse.ArgumentParser(prog="python -m benchmarks.paper", description=__doc__)
-    parser.add_argument("--data", type=Path, default=os.environ.get("LANGREC_DATA", ROOT.parent / "shared" / "data"))
+    parser.add_argument("--data", type=Path, default=DATA)
     parser.add_argument("--output", type=Path, default=ROOT / "out" / "paper")
     parser.add_argument("--only", nargs="+", choices=[*RATINGS, *LOGS], default=[*RATINGS, *LOGS])
     parser.add_argument("--no-figures", action="store_true", help="skip the 20 values of λ")
@@ -154,7 +153,7 @@ def _second_paper(name: str, folder: Path, options: argparse.Namespace) -> tuple
 
 
 def _evaluate(output: Path, *flags: object) -> StoredRun:
-    argv = ["evaluate", "--config", ROOT / "conf" / "paper.toml", "--output", output, "--rivals", "none", *flags]
+    argv = ["evaluate", "--config", PAPER_CONFIG, "--output", output, "--rivals", "none", *flags]
     with contextlib.redirect_stdout(sys.stderr):
         if code := cli.main([str(flag) for flag in argv]):
             raise SystemExit(code)

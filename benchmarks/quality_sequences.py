@@ -2,7 +2,6 @@
 
 import argparse
 import dataclasses
-import os
 import sys
 from collections.abc import Mapping
 from pathlib import Path
@@ -11,6 +10,7 @@ import pandas as pd
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
+from benchmarks.places import DATA
 from langrec_spark.evaluation import splits
 from langrec_spark.evaluation.metrics import Judge, collected, stacked
 from langrec_spark.evaluation.significance import compare
@@ -27,7 +27,6 @@ from langrec_spark.runtime.reading import read_events
 from langrec_spark.runtime.session import get_session
 from langrec_spark.tables import NEXT_ITEMS
 
-DATA = Path(os.environ.get("LANGREC_DATA", Path(__file__).parents[2] / "shared" / "data"))
 SESSION_LOGS = ("diginetica", "fifa98", "amazon-beauty")
 TRIPLET_LOGS = {"diginetica": (5, "true"), "fifa98": (300, "CAST(session_id AS INT) < 4000")}  # min_support, sessions
 GOAL = 0.05

@@ -18,12 +18,13 @@ from langrec_spark.models.sequences.counts import Counts, mine
 from langrec_spark.models.sequences.explanation import explain
 from langrec_spark.models.sequences.model import Model, answer, marginalised, with_scorer
 from langrec_spark.models.sequences.pooled import pooled_counts
-from langrec_spark.models.staging import Cache, Keep
+from langrec_spark.models.staging import Keep
 from langrec_spark.params.inputs import EventsInput
 from langrec_spark.params.sequences import SequenceParams
 from langrec_spark.runtime.reading import Input, check_events
 from langrec_spark.runtime.runs import current_run
 from langrec_spark.tables import PAIRS, TRIPLET_TARGETS, TRIPLETS
+from langrec_spark.workflows.caching import Cache
 from langrec_spark.workflows.next_items import load_model, stored_params
 
 

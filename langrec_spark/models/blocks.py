@@ -53,13 +53,7 @@ def to_blocks(rows: DataFrame, first: Column | int, count: int, step: int = 1) -
 
 def cores(spark: SparkSession) -> int:
     """How many tasks can run at once, as far as the settings tell; Spark Connect offers nothing better."""
-
-    def setting(name: str) -> str:
-        try:
-            return spark.conf.get(f"spark.{name}", None) or ""
-        except Exception:  # Serverless platforms refuse most settings, each with an error of its own.
-            return ""
-
+    setting = functools.partial(_setting, spark)
     if (master := setting("master")).startswith("local") and "cluster" not in master:
         threads = master.partition("[")[2].strip("]").split(",")[0] or "1"
         return (os.cpu_count() or 1) if threads == "*" else int(threads)
@@ -72,8 +66,15 @@ def cores(spark: SparkSession) -> int:
 
 def small(rows: DataFrame, count: int) -> DataFrame:
     """Hint a broadcast if `count`, the number of rows, is small and the session allows broadcasts at all."""
-    allowed = not rows.sparkSession.conf.get("spark.sql.autoBroadcastJoinThreshold", "10MB").startswith("-1")  # type: ignore[union-attr]
+    allowed = not _setting(rows.sparkSession, "sql.autoBroadcastJoinThreshold").startswith("-1")
     return F.broadcast(rows) if allowed and count <= _BROADCAST_ROWS else rows
+
+
+def _setting(spark: SparkSession, name: str) -> str:
+    try:
+        return spark.conf.get(f"spark.{name}", None) or ""
+    except Exception:  # Serverless platforms refuse most settings, each with an error of its own.
+        return ""
 
 
 @functools.cache

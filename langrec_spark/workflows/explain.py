@@ -17,7 +17,7 @@ from langrec_spark.models.ratings.explaining import pair_reasons
 from langrec_spark.models.ratings.profiles import Profiles
 from langrec_spark.models.ratings.shards import SHARD_SCHEMA, Shards, for_each_shard, packed
 from langrec_spark.models.sequences.explanation import explain
-from langrec_spark.models.staging import Cache, Keep
+from langrec_spark.models.staging import Keep
 from langrec_spark.params.inspection import ExplainSettings
 from langrec_spark.params.lists import ListParams
 from langrec_spark.runtime.lookup import first_ids, rows_with, runs_with_lists
@@ -26,6 +26,7 @@ from langrec_spark.runtime.runs import StoredRun, current_run
 from langrec_spark.runtime.session import get_session
 from langrec_spark.tables import ITEM_CODES, LINKS, NEIGHBOURS, PROFILES, RECOMMENDATIONS, USER_CODES, Table
 from langrec_spark.workflows import next_items, ratings_run, show
+from langrec_spark.workflows.caching import Cache
 from langrec_spark.workflows.show import named, printable
 
 log = logging.getLogger(__name__)

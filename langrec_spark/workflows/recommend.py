@@ -78,6 +78,10 @@ def _from_ratings(run: Run, settings: RecommendSettings) -> tuple[RatingsModel, 
         users, rules = _users_and_rules(run, settings, ratings.rows, ratings.rows)
     with run.stage("totals"):
         model = fit(ratings.rows, settings, rules=rules, users=users, keep=ratings_run.storing(run))
+        if repeated := profiles.repeated_rows(model.collection):
+            rule = profiles.merge_rule(ratings.rows, settings)
+            run.note(repeated_rows=repeated, duplicates=rule)
+            log.info("%s rows repeat a user and item, and were merged by the rule %s.", f"{repeated:,}", rule)
     if settings.max_accuracy_drop is not None and users is None:
         from langrec_spark.workflows.accuracy import measure  # Loads the evaluation code, which most runs do without.
 

@@ -42,7 +42,7 @@ def test_a_run_then_chosen_users_and_new_profiles_against_it(langrec, tmp_path):
 
     (tmp_path / "users.csv").write_text("user\nu5\nstranger\n")
     (tmp_path / "blocked.csv").write_text("item\ni0\n")
-    against = ("recommend", "--model", out, "--n", 5, "--output", out)
+    against = ("recommend", "--model", out, "--n", 5, "--block-size", 1, "--output", out)
     chosen = lists_in(
         langrec(*against, "--users", tmp_path / "users.csv", "--block-items", tmp_path / "blocked.csv").out
     )
@@ -62,6 +62,14 @@ def test_seen_items_never_leak_even_when_dropped_from_training(langrec, tmp_path
     source = written(tmp_path / "r.csv", {"u1": {"a": 1, "b": 5}, "u2": {"a": 5, "b": 4, "c": 5}})
     langrec("recommend", "--input", source, "--output", tmp_path / "out", "--n", 3, "--min-rating", 3)
     assert table(tmp_path / "out", "recommendations")[["user_id", "item_id"]].values.tolist() == [["u1", "c"]]
+
+
+def test_repeated_rows_are_merged_and_reported(langrec, tmp_path):
+    (tmp_path / "r.csv").write_text("user,item,rating\nu1,a,2\nu1,a,3\nu1,c,0\nu2,b,1\n")
+    said = langrec("recommend", "--input", tmp_path / "r.csv", "--output", tmp_path / "out").err
+    assert "1 rows repeat a user and item, and were merged by the rule max" in said
+    assert table(tmp_path / "out", "item_totals").set_index("item_id")["total"].to_dict() == {"a": 3, "b": 1}
+    assert [item for item, *_ in lists_in(tmp_path / "out")["u2"]] == ["a"]
 
 
 @pytest.mark.parametrize(

@@ -91,6 +91,14 @@ def size_of(shards: Shards, totals: DataFrame) -> Size:
     return Size(shards.rows, entries, shards.count, join)
 
 
+def repeated_rows(collection: Collection) -> int:
+    """How many rows of the input were merged into others."""
+    shards = collection.users.shards
+    if shards.entries == collection.size.entries:  # Every row became a weight, so there is nothing to count.
+        return 0
+    return shards.entries - shards.frame.selectExpr("sum(length(columns)) div 4").collect()[0][0]
+
+
 def user_totals(collection: Collection) -> DataFrame:
     def totals(shard: int, profiles: Sparse) -> Iterator[pd.DataFrame]:
         profiles = sparse.weighted(profiles)
