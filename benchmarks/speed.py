@@ -15,7 +15,7 @@ from benchmarks.measuring import measure
 from benchmarks.places import DATA, PAPER_CONFIG, ROOT
 from benchmarks.single_machine import kernel_seconds
 
-PEER_LIMIT = {"ml-1m": 8.0, "dense": 5.0, "sparse": 10.0, "fifa98": 6.0}  # A peer is stopped at this × our time.
+PEER_LIMIT = {"ml-1m": 4.0, "dense": 4.0, "sparse": 10.0, "fifa98": 5.5}  # A peer is stopped at this × our time.
 
 
 class Bench:
