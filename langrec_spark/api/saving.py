@@ -2,8 +2,7 @@
 
 import os
 from dataclasses import replace
-from types import SimpleNamespace
-from typing import Any, cast
+from typing import Any
 
 from pyspark.sql import SparkSession
 
@@ -20,7 +19,6 @@ from langrec_spark.models.ratings.shards import Shards
 from langrec_spark.models.staging import Keep
 from langrec_spark.params.inputs import RatingsInput
 from langrec_spark.params.lists import ListParams
-from langrec_spark.runtime.active_run import Run
 from langrec_spark.runtime.records import FORMAT_VERSION, as_json
 from langrec_spark.runtime.runs import MANIFEST, StoredRun, current_run
 from langrec_spark.runtime.storage import open_store
@@ -42,8 +40,6 @@ def save(model: RatingsModel, reading: RatingsInput, names: Names, folder: str |
     }
     for table, rows in tables.items():
         rows.write.parquet(store.uri(table.name))
-    notes: dict[str, Any] = {}
-    ratings_run.note_sizes(cast(Run, SimpleNamespace(note=notes.update)), model)
     manifest = {
         "format_version": FORMAT_VERSION,
         "command": "recommend",
@@ -53,7 +49,7 @@ def save(model: RatingsModel, reading: RatingsInput, names: Names, folder: str |
         "input": {"columns": dict(names)},
         "tables": {table.name: {"schema": rows.schema.jsonValue()} for table, rows in tables.items()},
         "files": [],
-        "notes": notes,
+        "notes": ratings_run.size_notes(model),
     }
     store.write(MANIFEST, as_json(manifest))  # Last, so that a folder without it is known to be unfinished.
 

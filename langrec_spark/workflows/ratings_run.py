@@ -1,6 +1,7 @@
 """A ratings model in a run: what is stored of it, and opening it again."""
 
 from dataclasses import asdict, replace
+from typing import Any
 
 from pyspark.sql import DataFrame, SparkSession
 
@@ -31,12 +32,13 @@ def storing(run: Run) -> Keep:
     return keep
 
 
-def note_sizes(run: Run, model: RatingsModel) -> None:
+def size_notes(model: RatingsModel) -> dict[str, Any]:
+    """The manifest's notes that `open_collection` and `open_model` read."""
     weights = model.item_weights
-    run.note(
-        collection={**asdict(model.collection.size), "items": model.collection.item_count},
-        item_weights=weights and {"count": weights.count, "rows": weights.rows, "entries": weights.entries},
-    )
+    return {
+        "collection": {**asdict(model.collection.size), "items": model.collection.item_count},
+        "item_weights": weights and {"count": weights.count, "rows": weights.rows, "entries": weights.entries},
+    }
 
 
 def open_collection(spark: SparkSession, stored: StoredRun) -> Collection:

@@ -55,9 +55,9 @@ def main(settings: RecommendSettings) -> None:
             if settings.similar_items or settings.method == "blend":
                 with run.stage("item side"):
                     tables[SIMILAR_ITEMS] = model.similar_items()
-                    ratings_run.note_sizes(run, model)
+                    run.note(**ratings_run.size_notes(model))
             else:
-                ratings_run.note_sizes(run, model)
+                run.note(**ratings_run.size_notes(model))
         # The tables are independent, so one is planned on the driver while another has the cores.
         with run.stage("lists"), ThreadPoolExecutor(2) as pool:
             tables = {RECOMMENDATIONS: model.recommendations(), **tables}
