@@ -8,7 +8,7 @@ from langrec_spark.kernels.similarity import NOISE_BITS, UNITS
 from langrec_spark.kernels.sparse import Sparse
 
 _HALF = 1 << (NOISE_BITS - 1)
-_UNTOUCHED = -1
+_HIGHEST_BASE = 2**61  # A sum is below 2^62, so the two together fit.
 
 
 @kernel
@@ -41,58 +41,53 @@ def search_postings(
     `own` (q,) is the query's own position among the candidates, or -1.
     """
     _, starts, members, values = postings  # Reading a field inside a loop that calls costs a reference count.
-    k, one, six = found.shape[1], np.uint64(1), np.uint64(6)
-    # Most candidates share a single item and need no sum. Two bits each tell them apart, and stay in cache.
-    once, twice = np.zeros(len(offsets) // 64 + 1, np.uint64), np.zeros(len(offsets) // 64 + 1, np.uint64)
-    totals, summed = np.full(len(offsets), _UNTOUCHED, np.int64), np.empty(len(offsets) + 1, np.uint32)
-    repeated = np.empty(len(offsets) + 1, np.uint32)
+    k, lowest_offset = found.shape[1], np.int64(offsets.min() * UNITS)
+    # A query's sums start from a base above all earlier ones, so that nothing is cleared between queries.
+    totals, base = np.zeros(len(offsets), np.int64), 1
+    reached, sure_values = np.empty(len(offsets) + 1, np.uint32), _values_at_rank(postings, k + 1)
     for query in chosen:
         keys, ids, myself = sums[query], found[query], own[query]
         items = queries.columns[queries.starts[query] : queries.starts[query + 1]]
         weights = queries.values[queries.starts[query] : queries.starts[query + 1]]
-        for item in items:
-            for entry in range(np.uint64(starts[item]), np.uint64(starts[item + 1])):
-                word, place = np.uint64(members[entry]) >> six, np.uint64(members[entry] & 63)
-                twice[word] |= once[word] & (one << place)
-                once[word] |= one << place
-        count = 0
+        if base >= _HIGHEST_BASE:
+            totals[:], base = 0, 1
+        least = 0  # What k others reach on one item alone. No offset is positive, so a lower sum cannot make it.
         for at in range(len(items)):
-            hits = np.uint64(0)  # Gathered without a branch, so that the cache misses below overlap.
+            least = max(least, np.int64(weights[at] * sure_values[items[at]]) + lowest_offset - 2 * _HALF)
+        bar, count = base + least, np.uint64(0)
+        for at in range(len(items)):
+            weight = weights[at]
             for entry in range(np.uint64(starts[items[at]]), np.uint64(starts[items[at] + 1])):
-                word, place = np.uint64(members[entry]) >> six, np.uint64(members[entry] & 63)
-                repeated[hits], once[word] = entry, 0
-                hits += twice[word] >> place & one
-            for hit in range(hits):
-                member = np.uint32(members[repeated[hit]])
-                summed[np.uint64(count)] = member
-                count += totals[member] < 0
-                totals[member] = max(totals[member], 0) + np.int64(weights[at] * values[repeated[hit]])
+                member = np.uint32(members[entry])
+                before = totals[member]
+                totals[member] = after = max(before, base) + np.int64(weight * values[entry])
+                if after >= bar and before < bar:
+                    reached[count] = member
+                    count += np.uint64(1)
 
-        size, bar = np.int64(0), -np.inf  # No offset is positive, so a sum below the bar cannot make it.
-        for index in range(count):
-            candidate = np.int64(summed[index])
-            total, totals[candidate] = totals[candidate], _UNTOUCHED
-            if total >= bar and candidate != myself:
-                size = offer(keys, ids, size, k, _rounded(total, offsets[candidate]), candidate)
-                bar = (-keys[0] - 1) * 2.0**NOISE_BITS if size == k else bar
-        for at in range(len(items)):
-            weight, least = weights[at], bar
-            for entry in range(np.uint64(starts[items[at]]), np.uint64(starts[items[at] + 1])):
-                if weight * values[entry] < least:
-                    continue
-                candidate = np.int64(members[entry])
-                if candidate != myself and not twice[candidate >> 6] >> np.uint64(candidate & 63) & one:
-                    key = _rounded(np.int64(weight * values[entry]), offsets[candidate])
-                    size = offer(keys, ids, size, k, key, candidate)
-                    if size == k:
-                        bar = (-keys[0] - 1) * 2.0**NOISE_BITS
-                        least = max(least, bar)
-                        if key <= -keys[0] and candidate >= -ids[0] and not offsets[candidate]:
-                            least = np.nextafter(weight * values[entry], np.inf)  # Later ties have higher ids.
-        for index in range(count):
-            twice[summed[index] >> 6] = 0
+        size, highest, worst = np.int64(0), bar, -np.inf
+        for place in range(count):
+            candidate = np.int64(reached[place])
+            highest, key = max(highest, totals[candidate]), _rounded(totals[candidate] - base, offsets[candidate])
+            if (key > worst or (key == worst and candidate < -ids[0])) and candidate != myself:
+                size = offer(keys, ids, size, k, key, candidate)
+                worst = -keys[0] if size == k else worst
         drain(keys, ids, size)
-        sizes[query] = size
+        sizes[query], base = size, highest + 1
+
+
+@kernel
+def _values_at_rank(rows: Sparse, rank: int) -> np.ndarray:
+    """Each row's rank-th largest value, or 0 if it has too few."""
+    found, keys, ids = np.zeros(len(rows.codes)), np.empty(rank), np.empty(rank, np.int32)
+    for row in range(len(rows.codes)):
+        values, size = rows.values[rows.starts[row] : rows.starts[row + 1]], np.int64(0)
+        if len(values) >= rank:
+            for value in values:
+                if size < rank or value > -keys[0]:
+                    size = offer(keys, ids, size, rank, value, size)
+            found[row] = -keys[0]
+    return found
 
 
 @kernel
