@@ -26,7 +26,7 @@ SIMILAR_ITEMS = Table("similar_items", ("item_id", "similar_id"), ("rank", "simi
 USER_CODES = Table("user_codes", ("user_id",), ("user",))
 ITEM_CODES = Table("item_codes", ("item_id",), ("item", "total", "count"))
 PROFILES, LINKS, ITEM_WEIGHTS = (
-    Table(name, ("shard",), ("codes", "lengths", "columns", "values")) for name in ("profiles", "links", "item_weights")
+    Table(name, ("shard",), ("count", "codes", "lengths", "entries")) for name in ("profiles", "links", "item_weights")
 )
 
 PAIRS = Table("pairs", ("item_a", "item_b"), ("count",))

@@ -13,7 +13,7 @@ from langrec_spark.params.lists import ListParams
 from langrec_spark.runtime.reading import Input
 from langrec_spark.runtime.reading.checking import judged, summary
 from langrec_spark.runtime.reading.columns import Wanted
-from langrec_spark.runtime.reading.side_tables import _value
+from langrec_spark.runtime.reading.side_tables import checked_value
 from langrec_spark.runtime.reading.sources import frame_source
 
 Names = Mapping[str, str]  # The caller's name for each of our id columns.
@@ -56,7 +56,7 @@ def side_table(
     used = {role: source.fields[found[role]] for role in columns}
     values, problems = {}, []
     for role, field in used.items():
-        values[role], more = _value(role, field, like.get(role))
+        values[role], more = checked_value(role, field, like.get(role))
         problems += more
     rows = judged(source, used, values, problems)
     return rows.select(*columns), summary(rows, source, values)["count"]

@@ -4,7 +4,7 @@ import numpy as np
 
 from langrec_spark.kernels.heap import drop_top, heapify
 from langrec_spark.kernels.jit import kernel
-from langrec_spark.kernels.rm2 import Lists, Neighbourhoods, without_noise
+from langrec_spark.kernels.neighbourhoods import Lists, Neighbourhoods, without_noise
 from langrec_spark.kernels.selection import Catalogue, Picker, fill_from_popularity, is_open, take
 from langrec_spark.kernels.sparse import Sparse
 

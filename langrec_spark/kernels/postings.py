@@ -33,12 +33,12 @@ def inverted(rows: Sparse, width: int) -> Sparse:
 
 @kernel
 def search_postings(
-    queries: Sparse, own: np.ndarray, chosen: np.ndarray, postings: Sparse, offsets: np.ndarray,
+    queries: Sparse, own: np.ndarray, floors: np.ndarray, chosen: np.ndarray, postings: Sparse, offsets: np.ndarray,
     found: np.ndarray, sums: np.ndarray, sizes: np.ndarray,
 ) -> None:  # fmt: skip
     """For each chosen query, fill its row of `found` (q, k) and `sums` (q, k), best first, and its entry of `sizes`.
 
-    `own` (q,) is the query's own position among the candidates, or -1.
+    `own` (q,) is the query's own position among the candidates, or -1. Sums below `floors` (q,) may be left out.
     """
     _, starts, members, values = postings  # Reading a field inside a loop that calls costs a reference count.
     k, lowest_offset = found.shape[1], np.int64(offsets.min() * UNITS)
@@ -51,8 +51,8 @@ def search_postings(
         weights = queries.values[queries.starts[query] : queries.starts[query + 1]]
         if base >= _HIGHEST_BASE:
             totals[:], base = 0, 1
-        least = 0  # What k others reach on one item alone. No offset is positive, so a lower sum cannot make it.
-        for at in range(len(items)):
+        least = np.int64(max(floors[query], 0)) << NOISE_BITS  # No offset is positive, so a lower sum cannot make it.
+        for at in range(len(items)):  # Nor can one below what k others reach on one item alone.
             least = max(least, np.int64(weights[at] * sure_values[items[at]]) + lowest_offset - 2 * _HALF)
         bar, count = base + least, np.uint64(0)
         for at in range(len(items)):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from langrec_spark.kernels.jit import kernel
-from langrec_spark.kernels.rm2 import Neighbourhoods
+from langrec_spark.kernels.neighbourhoods import Neighbourhoods
 from langrec_spark.kernels.sparse import Sparse
 
 

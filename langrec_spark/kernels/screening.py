@@ -7,7 +7,7 @@ are posting lists.
 import numpy as np
 
 from langrec_spark.kernels.jit import kernel
-from langrec_spark.kernels.similarity import UNITS
+from langrec_spark.kernels.similarity import NOISE_BITS, UNITS
 from langrec_spark.kernels.sparse import Sparse
 
 TOO_MANY_TIES = -1
@@ -17,7 +17,7 @@ _TINY = 1e-18  # The least weight, so that a positive sum means "shares an item"
 
 @kernel
 def screen(
-    queries: Sparse, own: np.ndarray, chosen: np.ndarray, candidates: Sparse, offsets: np.ndarray,
+    queries: Sparse, own: np.ndarray, floors: np.ndarray, chosen: np.ndarray, candidates: Sparse, offsets: np.ndarray,
     dense_row: np.ndarray, width: int, k: int, shortlists: np.ndarray,
 ) -> np.ndarray:  # fmt: skip
     """Fills `shortlists` (chosen, more than k) and returns their lengths, or TOO_MANY_TIES where one overflowed.
@@ -25,7 +25,7 @@ def screen(
     `dense_row` (items,) numbers the dense items from 1 and is 0 for the rest. `width` is a multiple of 64, to 65536.
     """
     scores = np.empty(shortlists.shape, np.float32)
-    lengths, thresholds = np.zeros(len(chosen), np.int64), np.full(len(chosen), -np.inf, np.float32)
+    lengths, thresholds = np.zeros(len(chosen), np.int64), np.empty(len(chosen), np.float32)
     dense = np.zeros((dense_row.max() + 1, width), np.float32)
     starts = np.zeros(len(dense_row) + 2, np.int64)
     sums, chunk_offsets = np.zeros(width, np.float32), np.zeros(width, np.float32)
@@ -50,6 +50,8 @@ def screen(
             if first <= own[query] < last:
                 sums[own[query] - first] = 0
             error = (queries.starts[query + 1] - queries.starts[query] + 8) * 2.0**-22
+            if not first:
+                thresholds[index] = _surely_below(floors[query] * (2.0**NOISE_BITS / UNITS), error, largest_offset)
             lengths[index], thresholds[index] = _collect(
                 sums, chunk_offsets, first, shortlists[index], scores[index], lengths[index], thresholds[index],
                 k, error, largest_offset,
@@ -125,7 +127,7 @@ def _collect(
 def _thin(
     shortlist: np.ndarray, scores: np.ndarray, length: int, k: int, error: float, largest_offset: float
 ) -> tuple[int, float]:
-    """Drops what is below a score that k others reach, by more than float32 can be wrong. Returns that bar too."""
+    """Drops what is below a score that k others reach, by a safe margin. Returns that bar too."""
     low = high = scores[0]
     for at in range(length):
         low, high = min(low, scores[at]), max(high, scores[at])
@@ -136,8 +138,14 @@ def _thin(
         low, high = (middle, high) if reached >= k else (low, middle)
         if k <= reached <= k + k // 32:
             break
-    threshold, kept = np.float32(low - error * (abs(low) + 2 * largest_offset) - 1e-11), 0
+    threshold, kept = _surely_below(np.float64(low), error, largest_offset), 0
     for at in range(length):
         shortlist[np.uint64(kept)], scores[np.uint64(kept)] = shortlist[at], scores[at]
         kept += scores[at] >= threshold
     return kept, threshold
+
+
+@kernel
+def _surely_below(score: float, error: float, largest_offset: float) -> np.float32:
+    """Lower than `score` by more than float32 can be wrong."""
+    return np.float32(score - error * (abs(score) + 2 * largest_offset) - 1e-11)

@@ -1,14 +1,11 @@
-"""Sparse rows: the one shape of profiles, neighbour lists and item weights, in memory and as binary cells."""
+"""Sparse rows: the one shape of profiles, neighbour lists and item weights."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from langrec_spark.kernels.packing import offsets
-
-# Little-endian whatever the machine, because runs store these cells.
-CELL_TYPES = {"codes": "<i4", "lengths": "<i4", "columns": "<i4", "values": "<f8"}
 
 
 class Sparse(NamedTuple):
@@ -56,20 +53,25 @@ def weighted(profiles: Sparse) -> Sparse:
     return where(profiles, profiles.values > 0)
 
 
+def lengths_for(rows: Sparse, codes: np.ndarray) -> np.ndarray:
+    """The length of each row of `rows_for`."""
+    at = np.searchsorted(rows.codes, codes)
+    return np.where(np.append(rows.codes, -1)[at] == codes, np.append(np.diff(rows.starts), 0)[at], 0)
+
+
 def rows_for(rows: Sparse, codes: np.ndarray) -> Sparse:
     """The rows of `codes`; one that is absent is empty."""
     if np.array_equal(rows.codes, codes):
         return rows
-    at = np.searchsorted(rows.codes, codes)
-    present = np.append(rows.codes, -1)[at] == codes
-    lengths = np.where(present, np.append(np.diff(rows.starts), 0)[at], 0)
-    starts = offsets(lengths)
-    source = _ranges(rows.starts[at], starts)
+    starts = offsets(lengths_for(rows, codes))
+    source = _ranges(rows.starts[np.searchsorted(rows.codes, codes)], starts)
     return Sparse(codes.astype(np.int32), starts, rows.columns[source], rows.values[source])
 
 
 def stacked(pieces: Sequence[Sparse]) -> Sparse:
     """Pieces with different codes, as one."""
+    if len(pieces) == 1:
+        return pieces[0]
     codes = np.concatenate([np.empty(0, np.int32), *(piece.codes for piece in pieces)])
     lengths = np.concatenate([np.empty(0, np.int64), *(np.diff(piece.starts) for piece in pieces)])
     order = np.argsort(codes)
@@ -86,22 +88,6 @@ def side_by_side(left: Sparse, right: Sparse) -> Sparse:
     ends = spread(right, left.starts[1:])
     columns, values = np.insert(left.columns, ends, right.columns), np.insert(left.values, ends, right.values)
     return Sparse(left.codes, left.starts + right.starts, columns, values)
-
-
-def to_cells(rows: Sparse) -> dict[str, bytes]:
-    arrays = (rows.codes, np.diff(rows.starts), rows.columns, rows.values)
-    return {
-        name: np.asarray(array, kind).tobytes() for (name, kind), array in zip(CELL_TYPES.items(), arrays, strict=True)
-    }
-
-
-def from_cells(records: Iterable[Mapping[Any, Any]]) -> Sparse:
-    """The inverse of `to_cells`, for any number of records."""
-    pieces = []
-    for record in records:
-        codes, lengths, columns, values = (np.frombuffer(record[name], kind) for name, kind in CELL_TYPES.items())
-        pieces.append(Sparse(codes, offsets(lengths), columns, values))
-    return stacked(pieces)
 
 
 def _ranges(firsts: np.ndarray, starts: np.ndarray) -> np.ndarray:

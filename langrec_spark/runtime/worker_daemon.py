@@ -18,7 +18,7 @@ def main() -> None:
     gc.disable()
     import numba.core.registry
     import pandas  # noqa: F401
-    import pyarrow  # noqa: F401
+    import pyarrow.parquet  # noqa: F401
     import pyspark.daemon
     import pyspark.worker
 

@@ -25,8 +25,9 @@ from langrec_spark.runtime.reading.titles import read_titles
 from langrec_spark.runtime.runs import StoredRun, current_run
 from langrec_spark.runtime.session import get_session
 from langrec_spark.tables import ITEM_CODES, LINKS, NEIGHBOURS, PROFILES, RECOMMENDATIONS, USER_CODES, Table
-from langrec_spark.workflows import next_items, ratings_run, show
+from langrec_spark.workflows import next_items, ratings_run
 from langrec_spark.workflows.caching import Cache
+from langrec_spark.workflows.histories import rated, viewed
 from langrec_spark.workflows.show import named, printable
 
 log = logging.getLogger(__name__)
@@ -60,7 +61,7 @@ def main(settings: ExplainSettings) -> None:
     column, is_ratings = table.key[0], table == RECOMMENDATIONS
     who = f"{column.removesuffix('_id')} {printable(owner)}"
     rows = sorted(rows_with(run, table.name, column, [owner]), key=lambda row: row["rank"])
-    history = dict((show._rated if is_ratings else show._viewed)(run, [owner]).get(owner, []))
+    history = dict((rated if is_ratings else viewed)(run, [owner]).get(owner, []))
     if not rows and not history:
         some = ", ".join(map(printable, first_ids(run, table.name, column, 3)))
         raise InputError(f"The run in {run.folder} has no {who}. Its ids look like {some}.")
@@ -171,7 +172,7 @@ def _of_ratings(run: StoredRun, user: str, item: str, history: Mapping[Any, str]
 
 
 def _neighbour_lines(base: StoredRun, ranks: Mapping[Any, int], item: str, parts: Sequence[Any]) -> list[Line]:
-    histories = show._rated(base, [str(row["neighbour_id"]) for row in parts[:_SHOWN]])
+    histories = rated(base, [str(row["neighbour_id"]) for row in parts[:_SHOWN]])
     lines = []
     for row in parts:
         neighbour = row["neighbour_id"]

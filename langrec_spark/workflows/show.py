@@ -4,19 +4,15 @@ import logging
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
 from langrec_spark.errors import InputError
-from langrec_spark.kernels import sparse
 from langrec_spark.params.inspection import ShowSettings
-from langrec_spark.runtime.lookup import all_rows, first_ids, rows_with, runs_with_lists
+from langrec_spark.runtime.lookup import first_ids, rows_with, runs_with_lists
 from langrec_spark.runtime.reading.titles import read_titles
 from langrec_spark.runtime.runs import StoredRun
-from langrec_spark.tables import ITEM_CODES, PROFILES, RECOMMENDATIONS, USER_CODES, Table
+from langrec_spark.tables import RECOMMENDATIONS, Table
+from langrec_spark.workflows.histories import rated, viewed
 
 log = logging.getLogger(__name__)
-
-History = list[tuple[Any, str]]  # Each item with its weight or place, in the order to print.
 
 
 def main(settings: ShowSettings) -> None:
@@ -39,7 +35,7 @@ def _show(run: StoredRun, table: Table, settings: ShowSettings) -> None:
     asked = settings.owner_id
     owners = [str(one) for one in first_ids(run, table.name, column, settings.lists)] if asked is None else [asked]
     rows = sorted(rows_with(run, table.name, column, owners), key=lambda row: row["rank"])
-    histories = _rated(run, owners) if is_ratings else _viewed(run, owners)
+    histories = rated(run, owners) if is_ratings else viewed(run, owners)
     if asked is not None and not rows and not histories:
         some = ", ".join(map(printable, first_ids(run, table.name, column, 3)))
         raise InputError(f"The run in {run.folder} has no {who} {asked!r}. Its {who} ids look like {some}.")
@@ -74,31 +70,3 @@ def _print_rows(rows: Sequence[Sequence[str]]) -> None:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for mark, *cells in rows:
         print(f"    {mark:>{max(widths[0], 3)}}  {'  '.join(map(str.ljust, cells, widths[1:]))}".rstrip())
-
-
-def _rated(run: StoredRun, users: list[str]) -> dict[str, History]:
-    """The weights that the model used: merged and damped, with `seen` for an item that carries none."""
-    codes = {str(row["user_id"]): row["user"] for row in rows_with(run, USER_CODES.name, "user_id", users)}
-    if shards := run.manifest["notes"].get("collection", {}).get("shards"):
-        cells = rows_with(run, PROFILES.name, "shard", {code % shards for code in codes.values()})
-    else:
-        cells = all_rows(run, PROFILES.name)
-    stored = sparse.from_cells(cells)
-    profiles = {user: sparse.rows_for(stored, np.array([code])) for user, code in codes.items()}
-    wanted = {code for profile in profiles.values() for code in profile.columns.tolist()}
-    ids = {row["item"]: row["item_id"] for row in rows_with(run, ITEM_CODES.name, "item", wanted)}
-    return {
-        user: [
-            (ids[one.columns[at]], f"{one.values[at]:.6g}" if one.values[at] else "seen")
-            for at in np.argsort(-one.values, kind="stable")
-        ]
-        for user, one in profiles.items()
-    }
-
-
-def _viewed(run: StoredRun, sessions: list[str]) -> dict[str, History]:
-    table = "queries" if "queries" in run.manifest["tables"] else "sessions"
-    histories: dict[str, History] = {}
-    for row in sorted(rows_with(run, table, "session_id", sessions), key=lambda row: row["position"]):
-        histories.setdefault(str(row["session_id"]), []).append((row["item_id"], f"{row['position'] + 1}."))
-    return histories

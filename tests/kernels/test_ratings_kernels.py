@@ -1,5 +1,6 @@
 """The ratings kernels against the oracle, without a JVM."""
 
+import functools
 import math
 
 import numpy as np
@@ -10,6 +11,7 @@ from langrec_spark.kernels.merging import column_sums, merged_entries
 from langrec_spark.kernels.postings import inverted
 from langrec_spark.kernels.selection import Catalogue
 from langrec_spark.kernels.smoothing import smoothed
+from langrec_spark.models.ratings.cells import from_cells, to_cells
 from langrec_spark.models.ratings.scoring import Block, reasons_for, score_block
 from tests.ratings_cases import SIMILARITIES, SMOOTHINGS, as_sparse, assert_same, awkward_ratings, both, random_ratings
 
@@ -89,6 +91,24 @@ def test_neighbours_match_the_oracle(monkeypatch, similarity, shape):
         else:  # Here scores differ at every scale, so a tie is a matter of precision: 11 digits of |u|.
             precision = 2e-11 * (3 if similarity == "cosine" else sum(ratings[user].values()))
             assert [score for _, score in actual] == pytest.approx([score for _, score in expected], abs=precision)
+
+
+@pytest.mark.parametrize("similarity", SIMILARITIES)
+@pytest.mark.parametrize("shape", [{"items": 40, "most": 25}, {"items": 900, "most": 4}, {"items": 4, "most": 2}])
+def test_a_search_in_pieces_equals_one_of_the_whole(similarity, shape):
+    ratings = random_ratings(5, users=600, **shape)
+    profiles, params = sparse.weighted(as_sparse(ratings)), both(ratings, similarity=similarity, k=7)[1]
+    links, search = None, functools.partial(neighbours.nearest, *params.neighbour_formula, profiles)
+    for codes in (profiles.codes[1::2], profiles.codes[:4:2], profiles.codes[:0], profiles.codes[4::2]):
+        links = search(sparse.rows_for(profiles, codes), totals_of(profiles), params.k, links)
+    assert list(map(list, links)) == list(map(list, search(profiles, totals_of(profiles), params.k)))
+
+
+@pytest.mark.parametrize("values", [(1, 2.5), (1 / 3, 1e-60, 1e30, 0)])
+def test_cells_keep_every_bit(values):
+    rows = as_sparse(random_ratings(6, users=50, values=values))
+    pieces = [sparse.rows_for(rows, codes) for codes in (rows.codes[1::2], rows.codes[:0], rows.codes[::2])]
+    assert list(map(list, from_cells(map(to_cells, pieces)))) == list(map(list, rows))
 
 
 def test_with_lambda_one_every_candidate_ties_and_the_lower_ids_win():

@@ -45,8 +45,8 @@ def approximate_links(
 ) -> Shards:
     similarity, width = params.similarity, SHORTLIST * params.k
 
-    def search(asking: Sparse, offered: Sparse, totals: np.ndarray) -> Sparse:
-        return best(similarity, asking, offered, np.zeros(len(offered.codes)), len(totals), width)
+    def search(asking: Sparse, offered: Sparse, totals: np.ndarray, known: Sparse | None) -> Sparse:
+        return best(similarity, asking, offered, np.zeros(len(offered.codes)), len(totals), width, known)
 
     def rescore(
         block: int, own: pd.DataFrame, links: pd.DataFrame, pool: pd.DataFrame, items: pd.DataFrame
@@ -59,7 +59,7 @@ def approximate_links(
     count = queries.count
     queries = resharded(queries, count * math.ceil(queries.rows * width / SHARD_RESULTS / count))
     cut = _cut(collection, catalogue, params).kept(keep, "cut_profiles")
-    across = pool_blocks(cut.count, cut.entries, params.block_size)
+    across = pool_blocks(cut.count, cut.entries * cut.entry_bytes, params.block_size)
     shortlists = by_tiles(queries, cut, catalogue, across, search, width).kept(keep, "shortlists")
     needs = {"pool": Need(shortlists, collection.users.shards)}
     parts, blocks = in_blocks({"own": queries, "links": shortlists}, needs, params.block_size)

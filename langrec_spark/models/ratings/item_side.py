@@ -35,6 +35,7 @@ def similar_items(collection: Collection, params: RatingsParams, keep: Keep) -> 
     totals = collection.users.codes.selectExpr("user as item").join(column_totals(raters), "item", "left").fillna(0)
     totals = keep("rater_totals", totals)
     as_items, size = packed_catalogue(totals, users, Rules()), size_of(raters, totals)
+    raters = replace(raters, entry_bytes=size.entry_bytes)
     links = nearest_links(raters, raters, as_items, size, _swapped(params))
     return ItemSide(raters, as_items, size, links.kept(keep, "item_links"))
 

@@ -4,8 +4,8 @@ Links are shards whose row holds a user's neighbours and their similarities, bes
 """
 
 import functools
+import math
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -14,25 +14,27 @@ from pyspark.sql import functions as F
 
 from langrec_spark.errors import InputError
 from langrec_spark.kernels import sparse
-from langrec_spark.kernels.neighbours import nearest
+from langrec_spark.kernels.neighbours import best_of_both, nearest
 from langrec_spark.kernels.similarity import NOISE_BITS, UNITS, candidate_weights, in_units
 from langrec_spark.kernels.sparse import Sparse
 from langrec_spark.models.blocks import per_block, to_blocks
 from langrec_spark.models.catalogue import unpack_catalogue
 from langrec_spark.models.ranking import top_k
-from langrec_spark.models.ratings.planning import Size, join_plan
+from langrec_spark.models.ratings.cells import from_cells
+from langrec_spark.models.ratings.planning import POOL_ENTRIES, Size, join_plan
 from langrec_spark.models.ratings.shards import (
     SHARD_SCHEMA,
     Shards,
     by_time,
     from_entries,
+    in_pieces,
     packed,
-    to_entries,
     unpacked,
 )
 from langrec_spark.params.ratings import RatingsParams
 
-Search = Callable[[Sparse, Sparse, np.ndarray], Sparse]  # Queries, candidates and item totals -> links.
+Search = Callable[..., Sparse]  # Queries, candidates, item totals and the `known` links -> links.
+_MERGED_AT_ONCE = 6  # The links of this many tiles fit in a task.
 
 
 def nearest_links(
@@ -56,8 +58,15 @@ def by_tiles(queries: Shards, candidates: Shards, catalogue: DataFrame, across: 
     """A tile is a shard of queries against one of `across` blocks of candidates. Only each query's best k leave it."""
 
     def join(tile: int, mine: pd.DataFrame, theirs: pd.DataFrame, items: pd.DataFrame) -> pd.DataFrame:
-        asking, offered = sparse.weighted(unpacked(mine)), sparse.weighted(unpacked(theirs))
-        return packed(tile // across, search(asking, offered, unpack_catalogue(items, None).total))
+        asking, totals, links = sparse.weighted(unpacked(mine)), unpack_catalogue(items, None).total, None
+        for offered in in_pieces(theirs, POOL_ENTRIES):
+            links = search(asking, sparse.weighted(offered), totals, known=links)
+            del offered  # Before the next piece is unpacked.
+        return packed(tile, links or asking)
+
+    def merge(tile: int, found: pd.DataFrame) -> pd.DataFrame:
+        each = (from_cells([record]) for record in found.to_dict("records"))
+        return packed(tile, functools.reduce(lambda left, right: best_of_both(left, right, k), each))
 
     tiles = queries.count * across
     parts = {
@@ -65,14 +74,17 @@ def by_tiles(queries: Shards, candidates: Shards, catalogue: DataFrame, across: 
         "theirs": to_blocks(candidates.frame, F.col("shard") % across, queries.count, across).drop("shard"),
         "items": to_blocks(catalogue, 0, tiles),
     }
-    found = replace(queries, frame=per_block(parts, tiles, join, SHARD_SCHEMA), entries=queries.rows * k)
-    # With one block of candidates each query met them all in one tile, and there is nothing to merge.
-    return found if across == 1 else _ranked(to_entries(found).drop("rank"), queries, k)
+    links, left = per_block(parts, tiles, join, SHARD_SCHEMA), across
+    while left > 1:  # Until each shard of queries has one tile left, whose number is then that of the shard.
+        fewer = math.ceil(left / _MERGED_AT_ONCE)
+        numbered = links.withColumn("block", F.expr(f"shard div {left} * {fewer} + shard % {left} % {fewer}"))
+        links, left = per_block({"found": numbered}, queries.count * fewer, merge, SHARD_SCHEMA), fewer
+    return Shards(links, queries.count, queries.rows, queries.rows * k)
 
 
 def _ranked(pairs: DataFrame, queries: Shards, k: int) -> Shards:
     best = top_k(pairs, per=["row"], by="value", tie="column", k=k).withColumnRenamed("rank", "time")
-    return replace(queries, frame=from_entries(best, queries.count, by_time), entries=queries.rows * k)
+    return Shards(from_entries(best, queries.count, by_time), queries.count, queries.rows, queries.rows * k)
 
 
 def _by_rows(queries: Shards, candidates: Shards, catalogue: DataFrame, params: RatingsParams) -> DataFrame:

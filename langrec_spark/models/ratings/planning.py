@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 from langrec_spark.params.ratings import RatingsParams
 
-BYTES_PER_ENTRY = 12
+BYTES_PER_ENTRY = 12  # As arrays, and at worst as cells.
 SHARD_ENTRIES = 2_200_000  # The ratings of one block of queries.
 SHARD_RESULTS = 4_000_000  # Their neighbours and list rows.
-POOL_ENTRIES = 9_000_000  # The ratings that a task holds of other users: its candidates, or its neighbours.
+POOL_ENTRIES = 9_000_000  # The ratings of other users that a task has as arrays at one time: candidates or neighbours.
+POOL_BYTES = POOL_ENTRIES * BYTES_PER_ENTRY  # What a task gets or sends of them as cells.
 _ROWS_PER_CORE = 2_000  # Each block gets its own copy of the candidates, so smaller ones cost more than they save.
 _TINY_JOIN = 20_000  # Spark joins this many rows sooner than a worker loads the kernels.
 _JOIN_ROW_COST = 10  # A row of the SQL join costs about as much as shipping this many ratings to a tile.
@@ -36,6 +37,7 @@ class Size:
     entries: int
     shards: int
     join: float  # Σ over columns of (its entries)²: the rows of the self-join
+    entry_bytes: float = BYTES_PER_ENTRY  # as cells
 
 
 @dataclass(frozen=True)
@@ -47,13 +49,13 @@ class JoinPlan:
     shipped_entries: int  # by the tiles plan
 
 
-def pool_blocks(shards: int, entries: int, block_size: int | None) -> int:
+def pool_blocks(shards: int, cell_bytes: float, block_size: int | None) -> int:
     """The fewest groups of whole shards that each fit in a task."""
-    return shards if block_size else math.ceil(shards / max(1, POOL_ENTRIES * shards // max(entries, 1)))
+    return shards if block_size else math.ceil(shards / max(1, POOL_BYTES * shards // max(cell_bytes, 1)))
 
 
 def join_plan(size: Size, query_entries: int, query_blocks: int, params: RatingsParams) -> JoinPlan:
-    candidate_blocks = pool_blocks(size.shards, size.entries, params.block_size)
+    candidate_blocks = pool_blocks(size.shards, size.entries * size.entry_bytes, params.block_size)
     join_rows = size.join * min(1, query_entries / max(size.entries, 1))
     shipped = query_entries * candidate_blocks + size.entries * query_blocks
     rows_are_cheaper = size.join <= _TINY_JOIN or (join_rows + size.entries) * _JOIN_ROW_COST < shipped

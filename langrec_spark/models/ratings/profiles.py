@@ -16,7 +16,7 @@ from langrec_spark.kernels.sparse import Sparse
 from langrec_spark.models.blocks import cores, small
 from langrec_spark.models.catalogue import check_item_count
 from langrec_spark.models.ranking import numbered
-from langrec_spark.models.ratings.planning import Size, results_per_user, shard_count
+from langrec_spark.models.ratings.planning import POOL_ENTRIES, Size, results_per_user, shard_count
 from langrec_spark.models.ratings.shards import Shards, decoded, for_each_shard, from_entries, to_entries
 from langrec_spark.models.staging import Keep
 from langrec_spark.params.ratings import RatingsParams
@@ -67,7 +67,8 @@ def collect_ratings(ratings: DataFrame, params: RatingsParams, keep: Keep, resul
     )
     totals = item_codes.join(column_totals(shards), "item", "left").fillna(0, ["total", "count"])
     totals = keep("item_codes", totals.select("item_id", "item", "total", "count"))
-    return Collection(Profiles(user_codes, shards), totals, items, size_of(shards, totals))
+    size = size_of(shards, totals)
+    return Collection(Profiles(user_codes, replace(shards, entry_bytes=size.entry_bytes)), totals, items, size)
 
 
 def column_totals(shards: Shards) -> DataFrame:
@@ -88,7 +89,11 @@ def size_of(shards: Shards, totals: DataFrame) -> Size:
         raise InputError("No rating carries any weight: all are 0, or below min_rating.")
     if largest > MAX_TOTAL:
         raise InputError(f"One item's ratings add up to {largest:g}; the limit is {MAX_TOTAL:g}. Use --damping log.")
-    return Size(shards.rows, entries, shards.count, join)
+    size = Size(shards.rows, entries, shards.count, join)
+    if entries <= POOL_ENTRIES:  # They fit in one task however badly they pack.
+        return size
+    cell_bytes = shards.frame.selectExpr("sum(length(codes) + length(lengths) + length(entries))").collect()[0][0]
+    return replace(size, entry_bytes=cell_bytes / entries)
 
 
 def repeated_rows(collection: Collection) -> int:
@@ -96,7 +101,7 @@ def repeated_rows(collection: Collection) -> int:
     shards = collection.users.shards
     if shards.entries == collection.size.entries:  # Every row became a weight, so there is nothing to count.
         return 0
-    return shards.entries - shards.frame.selectExpr("sum(length(columns)) div 4").collect()[0][0]
+    return shards.entries - shards.frame.selectExpr("sum(count)").collect()[0][0]
 
 
 def user_totals(collection: Collection) -> DataFrame:

@@ -9,8 +9,9 @@ from pyspark.sql import DataFrame
 
 from langrec_spark.kernels import sparse
 from langrec_spark.kernels.mixture import mixture_lists
+from langrec_spark.kernels.neighbourhoods import Lists, Neighbourhoods
 from langrec_spark.kernels.reasons import Reasons, mixture_reasons, rm2_reasons
-from langrec_spark.kernels.rm2 import Lists, Neighbourhoods, rm2_lists
+from langrec_spark.kernels.rm2 import rm2_lists
 from langrec_spark.kernels.selection import Catalogue, new_picker
 from langrec_spark.kernels.similarity import overlaps
 from langrec_spark.kernels.smoothing import smoothed
@@ -88,8 +89,7 @@ def score_block(block: Block, params: RatingsParams) -> Scored:
     lists = Lists(np.zeros(shape, np.int32), np.zeros(shape), np.zeros(users, np.int64), np.zeros(users, np.int64))
     hoods = _neighbourhoods(block, params)
     if params.method == "rm2":
-        loads = sparse.row_sums(hoods.priors, np.diff(block.pool.starts)[hoods.priors.columns])
-        rm2_lists(hoods, int(loads.max(initial=0)) + 1, catalogue, new_picker(catalogue), lists)
+        rm2_lists(hoods, catalogue, new_picker(catalogue), lists)
         return Scored(lists, hoods, None)
     share = params.item_share if params.method == "blend" else 0.0
     weights = block.item_weights if share else sparse.rows_for(sparse.stacked([]), block.item_weights.codes)

@@ -15,8 +15,10 @@ from langrec_spark.kernels import sparse
 from langrec_spark.kernels.packing import cells, joined, offsets
 from langrec_spark.kernels.sparse import Sparse
 from langrec_spark.models.blocks import per_block, to_blocks
+from langrec_spark.models.ratings.cells import CELL_SCHEMA, from_cells, to_cells
+from langrec_spark.models.ratings.planning import BYTES_PER_ENTRY
 
-SHARD_SCHEMA = "shard int, " + ", ".join(f"{name} binary" for name in sparse.CELL_TYPES)
+SHARD_SCHEMA = f"shard int, {CELL_SCHEMA}"
 _ENTRY_TYPES = {"row": np.int32, "column": np.int32, "value": np.float64, "time": np.float64, "decay": np.float64}
 _PACKED_ENTRIES = 1_000_000
 
@@ -25,12 +27,13 @@ Assemble = Callable[..., Sparse]  # Takes the arrays of _ENTRY_TYPES by name, in
 
 @dataclass(frozen=True)
 class Shards:
-    """`rows` and `entries` are upper bounds, for planning."""
+    """The numbers besides `count` are upper bounds, for planning."""
 
     frame: DataFrame
     count: int
     rows: int
     entries: int
+    entry_bytes: float = BYTES_PER_ENTRY  # as cells
 
     def kept(self, keep: Callable[[str, DataFrame], DataFrame], name: str) -> "Shards":
         return replace(self, frame=keep(name, self.frame))
@@ -43,11 +46,22 @@ class Shards:
 
 
 def packed(shard: int, rows: Sparse) -> pd.DataFrame:
-    return pd.DataFrame([{"shard": shard, **sparse.to_cells(rows)}])
+    return pd.DataFrame([{"shard": shard, **to_cells(rows)}])
 
 
 def unpacked(records: pd.DataFrame) -> Sparse:
-    return sparse.from_cells(records[list(sparse.CELL_TYPES)].to_dict("records"))
+    return from_cells(records.to_dict("records"))
+
+
+def in_pieces(records: pd.DataFrame, most: int) -> Iterator[Sparse]:
+    """`unpacked`, as many records at a time as hold `most` entries between them."""
+    first = held = 0
+    for at, count in enumerate(records["count"]):
+        if held and held + count > most:
+            yield unpacked(records.iloc[first:at])
+            first, held = at, 0
+        held += count
+    yield unpacked(records.iloc[first:])
 
 
 def for_each_shard(shards: Shards, kernel: Callable[[int, Sparse], Iterator[pd.DataFrame]], schema: str) -> DataFrame:
@@ -56,7 +70,7 @@ def for_each_shard(shards: Shards, kernel: Callable[[int, Sparse], Iterator[pd.D
     def call(batches: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
         for batch in batches:
             for record in batch.to_dict("records"):
-                yield from kernel(record["shard"], sparse.from_cells([record]))
+                yield from kernel(record["shard"], from_cells([record]))
 
     return shards.frame.mapInPandas(call, schema)
 

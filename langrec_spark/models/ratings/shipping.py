@@ -13,8 +13,9 @@ from langrec_spark.errors import InputError
 from langrec_spark.kernels import sparse
 from langrec_spark.kernels.packing import joined
 from langrec_spark.models.blocks import per_block, to_blocks
-from langrec_spark.models.ratings.planning import POOL_ENTRIES
-from langrec_spark.models.ratings.shards import SHARD_SCHEMA, Shards, for_each_shard, packed, resharded, unpacked
+from langrec_spark.models.ratings.cells import to_cells
+from langrec_spark.models.ratings.planning import POOL_BYTES, POOL_ENTRIES
+from langrec_spark.models.ratings.shards import SHARD_SCHEMA, Shards, for_each_shard, resharded, unpacked
 
 
 @dataclass(frozen=True)
@@ -51,8 +52,8 @@ def expected_entries(need: Need, blocks: int) -> float:
 def _blocks_that_fit(need: Need, blocks: int, budget: int) -> int:
     """Popular rows are long and often wanted, so the load is measured, not assumed."""
     while need.source.entries > budget:
-        loads = _shipped(need, blocks, measure=True).groupBy("block").agg(F.sum("entries").alias("entries"))
-        largest = loads.agg(F.max("entries")).collect()[0][0] or 0
+        loads = _shipped(need, blocks, measure=True).groupBy("block").agg(F.sum("count").alias("count"))
+        largest = loads.agg(F.max("count")).collect()[0][0] or 0
         if largest <= budget:
             break
         if blocks >= need.wanted.rows:
@@ -66,7 +67,8 @@ def _blocks_that_fit(need: Need, blocks: int, budget: int) -> int:
 def _shipped(need: Need, blocks: int, measure: bool = False) -> DataFrame:
     sources = need.source.count
     # A source shard serves the blocks in several turns, which bounds what one task sends.
-    turns = 1 if measure else math.ceil(2 * expected_entries(need, blocks) / sources / POOL_ENTRIES) or 1
+    sent = expected_entries(need, blocks) * need.source.entry_bytes
+    turns = 1 if measure else math.ceil(2 * sent / sources / POOL_BYTES) or 1
 
     def ask(block: int, rows: sparse.Sparse) -> Iterator[pd.DataFrame]:
         codes = np.unique(rows.columns)
@@ -76,17 +78,14 @@ def _shipped(need: Need, blocks: int, measure: bool = False) -> DataFrame:
 
     def answer(block: int, source: pd.DataFrame, asks: pd.DataFrame) -> pd.DataFrame:
         rows = unpacked(source)
-        replies = (
-            (asker, sparse.rows_for(rows, joined([wanted], np.int32)))
-            for asker, wanted in zip(asks["asker"], asks["wanted"], strict=True)
-        )
+        wishes = [(ask["asker"], joined([ask["wanted"]], np.int32)) for ask in asks.to_dict("records")]
         if measure:
-            return pd.DataFrame([(asker, len(reply.columns)) for asker, reply in replies], columns=["shard", "entries"])
-        return pd.concat([packed(0, rows).iloc[:0], *(packed(asker, reply) for asker, reply in replies)])
+            return pd.DataFrame([(asker, sparse.lengths_for(rows, codes).sum()) for asker, codes in wishes])
+        return pd.DataFrame([{"shard": asker, **to_cells(sparse.rows_for(rows, codes))} for asker, codes in wishes])
 
     parts = {
         "source": to_blocks(need.source.frame, F.col("shard") * turns, turns).drop("shard"),
         "asks": for_each_shard(resharded(need.wanted, blocks), ask, "block int, asker int, wanted binary"),
     }
-    answers = per_block(parts, sources * turns, answer, "shard int, entries long" if measure else SHARD_SCHEMA)
+    answers = per_block(parts, sources * turns, answer, "shard int, count long" if measure else SHARD_SCHEMA)
     return answers.withColumnRenamed("shard", "block")

@@ -55,7 +55,7 @@ def read_table(
         values, problems = {}, []
         for role in [role for role in wanted.roles if role in used]:
             kind = (like or {}).get(role) or (like or {}).get("item_id" if role in _ITEM_COLUMNS else role)
-            values[role], more = _value(role, used[role], kind)
+            values[role], more = checked_value(role, used[role], kind)
             problems += more
         rows = judged(source, used, values, problems)
         if not summary(rows, source, values)["count"] and not may_be_empty:
@@ -106,7 +106,7 @@ def _by_position(source: Source, roles: list[str], taken: set[int]) -> dict[str,
     return used
 
 
-def _value(role: str, field: Field, kind: T.DataType | None) -> tuple[str, list[Problem]]:
+def checked_value(role: str, field: Field, kind: T.DataType | None) -> tuple[str, list[Problem]]:
     if role in _TEXTS:
         many = isinstance(field.kind, T.ArrayType)
         text = f"array_join(CAST({field.sql} AS ARRAY<STRING>), '|')" if many else f"CAST({field.sql} AS STRING)"

@@ -8,7 +8,8 @@ import pytest
 
 from langrec_spark.errors import InputError
 from langrec_spark.models.catalogue import Rules
-from langrec_spark.models.ratings import profiles, shipping
+from langrec_spark.models.ratings import neighbours as search
+from langrec_spark.models.ratings import planning, profiles, shipping
 from langrec_spark.models.ratings.approximate import sampled_recall
 from langrec_spark.models.ratings.explaining import pair_reasons, pair_scores
 from langrec_spark.models.ratings.model import fit, item_knn, merged, sweep
@@ -65,6 +66,20 @@ def test_plans_partitions_id_types_and_ansi_mode_change_nothing(spark, keep):
     finally:
         for name, value in before.items():
             spark.conf.set(name, value)
+
+
+def test_candidates_that_come_in_pieces_and_tiles_merged_in_rounds_change_nothing(spark, keep, monkeypatch):
+    for module, name, value in (
+        (planning, "SHARD_ENTRIES", 20), (planning, "POOL_BYTES", 1_500), (profiles, "POOL_ENTRIES", 20),
+        (search, "POOL_ENTRIES", 20), (search, "_MERGED_AT_ONCE", 2),
+    ):  # fmt: skip
+        monkeypatch.setattr(module, name, value)
+    oracle, params = both(RATINGS, k=4, plan="tiles")
+    model = fit(as_frame(spark, RATINGS), params, keep=keep)
+    assert 2 < model.plan.candidate_blocks < model.plan.query_blocks
+    neighbours = by_user(model.neighbours().collect(), "neighbour_id", "similarity")
+    for user in RATINGS:
+        assert_same(neighbours[user], oracle.neighbours(user))
 
 
 def test_totals_leave_out_what_was_only_seen(spark, keep):
@@ -140,8 +155,8 @@ def test_blocks_shrink_until_their_neighbours_fit_or_the_run_is_refused(spark, k
     model = fit(as_frame(spark, RATINGS), params, keep=keep)
     monkeypatch.setattr(shipping, "POOL_ENTRIES", 60)
     parts, blocks = model.parts(model.links, None)
-    loads = parts["pool"].groupBy("block").agg({"columns": "collect_list"}).collect()
-    assert blocks > 1 and max(sum(map(len, cells)) // 4 for _, cells in loads) <= 60
+    loads = parts["pool"].groupBy("block").sum("count").collect()
+    assert blocks > 1 and max(load for _, load in loads) <= 60
     assert_lists(model.recommendations().collect(), oracle)
     monkeypatch.setattr(shipping, "POOL_ENTRIES", 3)
     with pytest.raises(InputError, match="Lower k"):

@@ -1,0 +1,47 @@
+"""Sparse rows as the cells of one record, which is how they are stored and how they travel between tasks."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from langrec_spark.kernels.packing import offsets
+from langrec_spark.kernels.sparse import Sparse, stacked
+
+CELL_SCHEMA = "count long, codes binary, lengths binary, entries binary"
+_INTEGER = "<i4"  # Little-endian whatever the machine, because runs store these cells.
+
+
+def to_cells(rows: Sparse) -> dict[str, Any]:
+    """The entries become a Parquet file, whose encodings take a rating of a few stars from 12 bytes to about 2."""
+    table = pa.table({"column": np.asarray(rows.columns, np.int32), "value": np.asarray(rows.values, np.float64)})
+    file = pa.BufferOutputStream()
+    pq.write_table(
+        table, file, compression="none", write_statistics=False, store_schema=False,
+        use_dictionary=["value"], dictionary_pagesize_limit=2**16, column_encoding={"column": "DELTA_BINARY_PACKED"},
+    )  # fmt: skip
+    return {
+        "count": len(table),
+        "codes": rows.codes.astype(_INTEGER).tobytes(),
+        "lengths": np.diff(rows.starts).astype(_INTEGER).tobytes(),
+        "entries": file.getvalue().to_pybytes(),
+    }
+
+
+def from_cells(records: Iterable[Mapping[Any, Any]]) -> Sparse:
+    """The inverse of `to_cells`, for any number of records with different codes."""
+    return stacked([_piece(record) for record in records])
+
+
+def _piece(record: Mapping[Any, Any]) -> Sparse:
+    codes, lengths = (np.frombuffer(record[name], _INTEGER).astype(np.int32) for name in ("codes", "lengths"))
+    table = pq.ParquetFile(pa.BufferReader(record["entries"])).read(use_threads=False)
+    return Sparse(codes, offsets(lengths), _array(table["column"], np.int32), _array(table["value"], np.float64))
+
+
+def _array(column: pa.ChunkedArray, kind: type) -> np.ndarray:
+    """Arrow's own to_numpy imports pandas, which `show` has no time for."""
+    chunks = (np.frombuffer(chunk.buffers()[1], kind, len(chunk)) for chunk in column.chunks if len(chunk))
+    return np.concatenate([np.empty(0, kind), *chunks])
