@@ -93,12 +93,18 @@ def outside_lists(train: pd.DataFrame, test: pd.DataFrame, gains: str) -> dict[s
     return {name: lists(model, train, np.unique(test["user"]), one) for name, (model, one) in chosen.items()}
 
 
+def cut_to_a_third(train: pd.DataFrame) -> int:
+    """The largest max_raters under which the search does at most a third of the exact join's work."""
+    raters = train["item"].value_counts().to_numpy()
+    return max(most for most in range(1, raters.max()) if 3 * raters @ np.minimum(raters, most) <= raters @ raters)
+
+
 def langrec(*argv: object) -> str:
-    """Returns the folder of the run."""
+    """Returns the last line printed: the folder of a partial run."""
     with contextlib.redirect_stdout(io.StringIO()) as printed:
         if code := cli.main(list(map(str, argv))):
             raise SystemExit(code)
-    return printed.getvalue().splitlines()[-1]
+    return printed.getvalue().rstrip().rpartition("\n")[2]
 
 
 def measure(name: str, folder: Path) -> None:
@@ -109,11 +115,14 @@ def measure(name: str, folder: Path) -> None:
     judged = (*data, "--test", folder / "test.parquet", "--gains", gains)
     best = current_run(langrec("tune", *judged, "--test-users", _VALIDATION_USERS)).path("best.toml")
     print(" ".join(line for line in Path(best).read_text().splitlines() if not line.startswith("#")))
-    lists = {}
-    for model, config in ("tuned", best), ("paper", PAPER_CONFIG):
-        langrec_lists = folder / model
-        cli.main(["recommend", "--config", str(config), "--input", str(data[1]), "--output", str(langrec_lists)])
-        lists[model] = current_run(langrec_lists).path("recommendations")
+    lists, flags = {}, {"tuned": ("--config", best), "paper": ("--config", PAPER_CONFIG)}
+    if name == "ml-1m":  # The one set with enough raters per item for a cut to matter.
+        flags["max-raters"] = ("--max-raters", cut_to_a_third(train))
+    for model, own in flags.items():
+        langrec("recommend", *own, "--input", data[1], "--output", folder / model)
+        lists[model] = (run := current_run(folder / model)).path("recommendations")
+        if recall := run.manifest["notes"].get("neighbour_recall"):
+            print(f"{model}: {recall}")
     for model, rows in outside_lists(train, test, gains).items():
         rows.to_parquet(lists.setdefault(model, str(folder / f"{model}.parquet")), index=False)
     named = (f"{model}={path}" for model, path in lists.items())

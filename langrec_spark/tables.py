@@ -1,6 +1,14 @@
 """Every table that is published or passed between layers, declared once."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame
+
+# keep(name, table) returns the same rows, computed only once. Its maker owns the storage: a cache, or a run's folder.
+Keep = Callable[[str, "DataFrame"], "DataFrame"]
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ LAYERS = [
     {"workflows"},
     {"models", "evaluation", "runtime"},
     {"kernels", "tables", "params"},
-    {"errors", "sample"},
+    {"errors", "machine", "sample"},
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}
 MODELS = [("models", "ratings"), ("models", "sequences")]

@@ -7,7 +7,7 @@ from typing import TypeVar
 from pyspark.sql import DataFrame
 
 from langrec_spark.api.keywords import in_python_words
-from langrec_spark.models.staging import Keep
+from langrec_spark.tables import Keep
 from langrec_spark.workflows.caching import Cache, cached
 
 H = TypeVar("H", bound="Holder")

@@ -19,10 +19,10 @@ from langrec_spark.models.ratings.model import RatingsModel, fit
 from langrec_spark.models.ratings.planning import shard_count
 from langrec_spark.models.ratings.profiles import Profiles
 from langrec_spark.models.ratings.shards import resharded
-from langrec_spark.models.staging import Keep
 from langrec_spark.params.inputs import RatingsInput
 from langrec_spark.params.ratings import RatingsParams
 from langrec_spark.runtime.reading import check_ratings
+from langrec_spark.tables import Keep
 from langrec_spark.workflows.caching import Cache
 
 

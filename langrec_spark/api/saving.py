@@ -16,13 +16,12 @@ from langrec_spark.models.catalogue import Rules
 from langrec_spark.models.ratings.model import RatingsModel
 from langrec_spark.models.ratings.profiles import Profiles
 from langrec_spark.models.ratings.shards import Shards
-from langrec_spark.models.staging import Keep
 from langrec_spark.params.inputs import RatingsInput
 from langrec_spark.params.lists import ListParams
 from langrec_spark.runtime.records import FORMAT_VERSION, as_json
 from langrec_spark.runtime.runs import MANIFEST, StoredRun, current_run
 from langrec_spark.runtime.storage import open_store
-from langrec_spark.tables import ITEM_CODES, ITEM_WEIGHTS, LINKS, PROFILES, USER_CODES
+from langrec_spark.tables import ITEM_CODES, ITEM_WEIGHTS, LINKS, PROFILES, USER_CODES, Keep
 from langrec_spark.workflows import ratings_run
 
 

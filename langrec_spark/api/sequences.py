@@ -18,14 +18,13 @@ from langrec_spark.models.sequences.counts import Counts, mine
 from langrec_spark.models.sequences.explanation import explain
 from langrec_spark.models.sequences.model import Model, answer, marginalised, with_scorer
 from langrec_spark.models.sequences.pooled import pooled_counts
-from langrec_spark.models.staging import Keep
 from langrec_spark.params.inputs import EventsInput
 from langrec_spark.params.sequences import SequenceParams
 from langrec_spark.runtime.reading import Input, check_events
 from langrec_spark.runtime.runs import current_run
-from langrec_spark.tables import PAIRS, TRIPLET_TARGETS, TRIPLETS
+from langrec_spark.tables import PAIRS, TRIPLET_TARGETS, TRIPLETS, Keep
 from langrec_spark.workflows.caching import Cache
-from langrec_spark.workflows.next_items import load_model, stored_params
+from langrec_spark.workflows.next_items import load_model
 
 
 class SequenceRecommender(Holder):
@@ -185,7 +184,7 @@ def load_sequences(
     """The model of the current run of `langrec next-items` in `folder`. Nothing is mined or fitted again."""
     with fitting(keep) as cache:
         stored = current_run(folder, "next-items", spark=spark)
-        params = replace(stored_params(stored), max_per_category=None)
+        params = replace(stored.params(SequenceParams), max_per_category=None)
         return SequenceRecommender(load_model(spark, stored, cache), params, reading_of(stored, EventsInput), cache)
 
 

@@ -1,7 +1,6 @@
 """Running a kernel once per block of rows, as a grouped pandas UDF."""
 
 import functools
-import os
 from collections.abc import Callable, Mapping
 
 import numpy as np
@@ -9,8 +8,10 @@ import pandas as pd
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 
+from langrec_spark.machine import local_threads
+
 MAX_TASKS = 4096  # More blocks than this share tasks, one after another.
-_BROADCAST_ROWS = 1_000_000
+BROADCAST_ROWS = 1_000_000
 
 
 def per_block(
@@ -54,9 +55,8 @@ def to_blocks(rows: DataFrame, first: Column | int, count: int, step: int = 1) -
 def cores(spark: SparkSession) -> int:
     """How many tasks can run at once, as far as the settings tell; Spark Connect offers nothing better."""
     setting = functools.partial(_setting, spark)
-    if (master := setting("master")).startswith("local") and "cluster" not in master:
-        threads = master.partition("[")[2].strip("]").split(",")[0] or "1"
-        return (os.cpu_count() or 1) if threads == "*" else int(threads)
+    if threads := local_threads(setting("master")):
+        return threads
     if total := setting("default.parallelism") or setting("cores.max"):
         return int(total)
     if executors := setting("executor.instances"):
@@ -67,7 +67,7 @@ def cores(spark: SparkSession) -> int:
 def small(rows: DataFrame, count: int) -> DataFrame:
     """Hint a broadcast if `count`, the number of rows, is small and the session allows broadcasts at all."""
     allowed = not _setting(rows.sparkSession, "sql.autoBroadcastJoinThreshold").startswith("-1")
-    return F.broadcast(rows) if allowed and count <= _BROADCAST_ROWS else rows
+    return F.broadcast(rows) if allowed and count <= BROADCAST_ROWS else rows
 
 
 def _setting(spark: SparkSession, name: str) -> str:

@@ -16,9 +16,9 @@ def list_facts(lists: DataFrame, seen: DataFrame | None, owner: str) -> dict[str
     finite = F.coalesce(F.abs("score") < float("inf"), F.lit(False))  # Spark puts NaN above infinity.
     flags = lists.select("source", (F.col("rank") == 1).alias("first"), (~finite).alias("odd"))
     if seen is not None:
-        # The lists are the small side, so `seen` streams past them. Only a leak yields a row.
-        leaks = seen.join(lists.select(owner, "item_id"), [owner, "item_id"], "left_semi")
-        flags = flags.union(leaks.select(F.lit(None).cast("string"), F.lit(False), F.lit(False)))
+        flags = flags.union(
+            _leaks(lists, seen, [owner, "item_id"]).select(F.lit(None).cast("string"), F.lit(False), F.lit(False))
+        )
     groups = flags.groupBy("source").agg(F.count("*"), F.count_if("first"), F.count_if("odd")).collect()
     return {
         "owner": owner,
@@ -27,6 +27,21 @@ def list_facts(lists: DataFrame, seen: DataFrame | None, owner: str) -> dict[str
         "seen": sum(group[1] for group in groups if group[0] is None),
         "sources": {group[0]: group[1] for group in sorted(groups, key=lambda group: -group[1]) if group[0]},
     }
+
+
+def _leaks(lists: DataFrame, seen: DataFrame, ids: list[str]) -> DataFrame:
+    """The rows of `seen` that are listed. The join is on one hash of the ids, which Spark sorts far faster than two."""
+    keys = [
+        F.col(name) if seen.schema[name].dataType == lists.schema[name].dataType else F.col(name).cast("string")
+        for name in ids
+    ]
+    rows, listed = (
+        table.select(F.xxhash64(*keys), *keys).toDF(*(f"{side}_{name}" for name in ("hash", "owner", "item")))
+        for side, table in (("seen", seen), ("listed", lists))
+    )
+    # BETWEEN tests for equality without making Spark sort by that column too.
+    same = [f"seen_{name} BETWEEN listed_{name} AND listed_{name}" for name in ("owner", "item")]
+    return rows.join(listed, F.expr(" AND ".join(["seen_hash = listed_hash", *same])), "left_semi")
 
 
 def churn(lists: DataFrame, earlier: DataFrame, owner: str, n: int) -> float | None:

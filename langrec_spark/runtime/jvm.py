@@ -11,6 +11,7 @@ from pathlib import Path
 from pyspark import SparkContext
 
 from langrec_spark.errors import LangrecError
+from langrec_spark.machine import usable_cores
 from langrec_spark.runtime.class_archive import archive_flags, conf_folder
 
 _FLAGS = [
@@ -48,7 +49,7 @@ def launch(short_run: bool) -> None:
     os.environ.setdefault("SPARK_LAUNCHER_OPTS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData")
     if java.is_relative_to(Path(sys.prefix).resolve()):
         os.environ["JAVA_HOME"] = str(java.parents[1])
-    os.environ.setdefault("SPARK_DRIVER_MEMORY", f"{max(1, min(2 + (os.cpu_count() or 1) // 2, _gigabytes() // 3))}g")
+    os.environ.setdefault("SPARK_DRIVER_MEMORY", f"{max(1, min(2 + usable_cores() // 2, _gigabytes() // 3))}g")
     with _spark_log() as log:
         try:
             SparkContext._ensure_initialized()

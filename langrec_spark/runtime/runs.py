@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import os
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from langrec_spark.errors import InputError
+from langrec_spark.params.base import Params, settings_of
 from langrec_spark.runtime.records import Ledger, RunState, parsed
 from langrec_spark.runtime.storage import LocalStore, Store, open_store
 
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 
 MANIFEST = "manifest.json"
 Folder = str | os.PathLike[str]
+P = TypeVar("P", bound=Params)
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,11 @@ class StoredRun:
     @property
     def folder(self) -> str:
         return self.store.path(self.place)
+
+    def params(self, group: type[P]) -> P:
+        """One group of the settings that the run was made with."""
+        stored = self.manifest["settings"]
+        return group(**{one.name: stored[one.key] for one in settings_of(group) if one.key in stored})
 
     def path(self, name: str) -> str:
         """Where a table or file is."""

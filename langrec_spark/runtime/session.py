@@ -10,6 +10,8 @@ from pathlib import Path
 import pyspark
 from pyspark.sql import SparkSession
 
+from langrec_spark.machine import local_threads, usable_cores
+
 _SHORT_RUN_BYTES = 16_000_000
 _DAEMON = "spark.python.daemon.module"
 _EVERYWHERE = {
@@ -42,9 +44,7 @@ def get_session(*inputs: str | None) -> SparkSession:
         jvm.launch(short_run=all(map(_is_small, filter(None, inputs))))
     pyspark.SparkContext._ensure_initialized()
     conf = pyspark.SparkConf()
-    defaults = _EVERYWHERE | (
-        _local_defaults() if conf.get("spark.master", "local").partition("[")[0] == "local" else {}
-    )
+    defaults = _EVERYWHERE | (_local_defaults() if local_threads(conf.get("spark.master", "local")) else {})
     if not own_jvm and not _has_own_logging(conf, jvm.conf_folder()):
         defaults["spark.log.level"] = "FATAL"
     builder = SparkSession.builder
@@ -65,7 +65,7 @@ def _start_workers(spark: SparkSession) -> None:
 def _local_defaults() -> dict[str, str]:
     address = os.environ.get("SPARK_LOCAL_IP", "127.0.0.1")
     defaults = {**_LOCAL, "spark.driver.host": address, "spark.driver.bindAddress": address}
-    defaults["spark.sql.shuffle.partitions"] = str(os.cpu_count() or 1)
+    defaults["spark.sql.shuffle.partitions"] = str(usable_cores())
     # Only Linux may fork with these libraries loaded, and the daemon starts before --py-files are on its path.
     if sys.platform == "linux" and is_this_python(os.environ.get("PYSPARK_PYTHON", "")) and Path(__file__).is_file():
         defaults[_DAEMON] = "langrec_spark.runtime.worker_daemon"

@@ -10,6 +10,7 @@ from pyspark.sql import functions as F
 
 from langrec_spark import __version__
 from langrec_spark.errors import LangrecError
+from langrec_spark.machine import local_threads
 from langrec_spark.runtime.progress import first_line
 from langrec_spark.runtime.session import is_this_python
 from langrec_spark.runtime.storage import is_connect
@@ -69,6 +70,6 @@ def problems_of(report: dict[str, Any]) -> list[str]:
 
 
 def _workers_are_this_python(spark: SparkSession) -> bool:
-    if is_connect(spark) or str(spark.sparkContext.master).partition("[")[0] != "local":
+    if is_connect(spark) or not local_threads(spark.sparkContext.master):
         return False
     return is_this_python(spark.sparkContext.pythonExec)

@@ -6,7 +6,7 @@ from typing import Any
 from pyspark.sql import DataFrame
 
 from langrec_spark.models import staging
-from langrec_spark.models.staging import Keep
+from langrec_spark.tables import Keep
 
 
 def cached(name: str, table: DataFrame) -> DataFrame:

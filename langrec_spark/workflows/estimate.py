@@ -19,7 +19,7 @@ def main(settings: EstimateSettings) -> None:
         "input": f"{size.entries:,} ratings, {size.rows:,} users, {costs.items:,} items",
         "join": f"{plan.join_rows:,.0f} rows",
         "plan": f"{plan.name}{f', {tiles}' if plan.name == 'tiles' else ''}, for {task_slots:,} cores",
-        "shuffle": f"{costs.shuffle_bytes / 1e6:,.0f} MB before compression",
+        "shuffle": f"{costs.shuffle_bytes / 1e6:,.0f} MB of files",
         "largest task": f"{costs.task_bytes / 1e6:,.0f} MB of worker memory",
     }
     if plan.join_rows > settings.max_join:

@@ -17,14 +17,14 @@ from langrec_spark.models.ratings.explaining import pair_reasons
 from langrec_spark.models.ratings.profiles import Profiles
 from langrec_spark.models.ratings.shards import SHARD_SCHEMA, Shards, for_each_shard, packed
 from langrec_spark.models.sequences.explanation import explain
-from langrec_spark.models.staging import Keep
 from langrec_spark.params.inspection import ExplainSettings
 from langrec_spark.params.lists import ListParams
+from langrec_spark.params.sequences import SequenceParams
 from langrec_spark.runtime.lookup import first_ids, rows_with, runs_with_lists
 from langrec_spark.runtime.reading.titles import read_titles
 from langrec_spark.runtime.runs import StoredRun, current_run
 from langrec_spark.runtime.session import get_session
-from langrec_spark.tables import ITEM_CODES, LINKS, NEIGHBOURS, PROFILES, RECOMMENDATIONS, USER_CODES, Table
+from langrec_spark.tables import ITEM_CODES, LINKS, NEIGHBOURS, PROFILES, RECOMMENDATIONS, USER_CODES, Keep, Table
 from langrec_spark.workflows import next_items, ratings_run
 from langrec_spark.workflows.caching import Cache
 from langrec_spark.workflows.histories import rated, viewed
@@ -186,7 +186,7 @@ def _of_sequences(run: StoredRun, session: str, item: str, history: Mapping[Any,
     spark = get_session(run.folder)
     rows = run.read(spark, "queries" if "queries" in run.manifest["tables"] else "sessions")
     rows = rows.select("session_id", "item_id", "position").where(F.col("session_id").cast("string") == session)
-    found = explain(next_items.load_model(spark, run, keep), rows, item, next_items.stored_params(run), keep)
+    found = explain(next_items.load_model(spark, run, keep), rows, item, run.params(SequenceParams), keep)
     if found is None:
         raise InputError(f"The run in {run.folder} has no item {printable(item)}.")
     if found.source == "popularity":

@@ -14,15 +14,24 @@ from langrec_spark.models.sequences.counts import Counts, items_of, mine
 from langrec_spark.models.sequences.model import Model, answer, marginalised, with_scorer
 from langrec_spark.models.sequences.pooled import pooled_counts
 from langrec_spark.models.sequences.sessions import QUERIES, SESSIONS, is_cut, packed_log, sequences, with_sessions
-from langrec_spark.models.staging import Keep, cached
-from langrec_spark.params.base import settings_of
+from langrec_spark.models.staging import cached
 from langrec_spark.params.sequences import NextItemsSettings, SequenceParams
 from langrec_spark.runtime import reading
 from langrec_spark.runtime.active_run import Run
 from langrec_spark.runtime.publishing import new_run
 from langrec_spark.runtime.runs import StoredRun, current_run
 from langrec_spark.runtime.session import get_session
-from langrec_spark.tables import COEFFICIENTS, DOUBLETS, NEXT_ITEMS, PAIRS, SINGLES, TRIPLET_TARGETS, TRIPLETS, Table
+from langrec_spark.tables import (
+    COEFFICIENTS,
+    DOUBLETS,
+    NEXT_ITEMS,
+    PAIRS,
+    SINGLES,
+    TRIPLET_TARGETS,
+    TRIPLETS,
+    Keep,
+    Table,
+)
 
 RANKER = "ranker.txt"
 
@@ -54,17 +63,14 @@ def main(settings: NextItemsSettings) -> None:
             lists = answer(model, questions.sequences, settings, rules=questions.rules, keep=run.keep)
             lists = run.save(NEXT_ITEMS, lists)
             _report_tiers(run, lists)
-        seen = questions.sequences
-        if dict(lists.dtypes)["item_id"] != dict(seen.dtypes)["item_id"]:
-            lists, seen = (rows.withColumn("item_id", F.col("item_id").cast("string")) for rows in (lists, seen))
-        run.check_lists(lists, None if settings.repeats else seen, "session_id")
+        run.check_lists(lists, None if settings.repeats else questions.sequences, "session_id")
 
 
 def load_model(spark: SparkSession, run: StoredRun, keep: Keep = cached, *, scorer: str | None = None) -> Model:
     """The model behind a stored run, ready for that run's scorer or for another one. Nothing is mined again."""
-    params = stored_params(run)
+    params = run.params(SequenceParams)
     run = _with_tables(spark, run)
-    params = replace(stored_params(run), scorer=scorer or params.scorer)  # type: ignore[arg-type]
+    params = replace(run.params(SequenceParams), scorer=scorer or params.scorer)  # type: ignore[arg-type]
     names = (PAIRS, TRIPLETS, TRIPLET_TARGETS, DOUBLETS, SINGLES, COEFFICIENTS, SESSIONS)
     tables = {table: run.read(spark, table.name) for table in names if table.name in run.manifest["tables"]}
     counts = Counts(tables[PAIRS], tables[TRIPLETS], tables[TRIPLET_TARGETS], run.manifest["notes"].get("min_support"))
@@ -75,11 +81,6 @@ def load_model(spark: SparkSession, run: StoredRun, keep: Keep = cached, *, scor
     if run.manifest["settings"]["scorer"] == "learned":
         trees = run.read_text(RANKER) if RANKER in run.manifest["files"] else ""
     return with_scorer(model, params, keep, trees=trees)
-
-
-def stored_params(run: StoredRun) -> SequenceParams:
-    stored = run.manifest["settings"]
-    return SequenceParams(**{one.name: stored[one.key] for one in settings_of(SequenceParams)})
 
 
 def _with_tables(spark: SparkSession, run: StoredRun) -> StoredRun:

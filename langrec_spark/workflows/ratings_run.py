@@ -12,13 +12,12 @@ from langrec_spark.models.ratings.model import RatingsModel
 from langrec_spark.models.ratings.planning import Size
 from langrec_spark.models.ratings.profiles import Collection, Profiles
 from langrec_spark.models.ratings.shards import Shards
-from langrec_spark.models.staging import Keep
 from langrec_spark.params.base import settings_of
 from langrec_spark.params.lists import ListParams
 from langrec_spark.params.ratings import RatingsParams
 from langrec_spark.runtime.active_run import Run
 from langrec_spark.runtime.runs import StoredRun
-from langrec_spark.tables import ITEM_CODES, ITEM_WEIGHTS, LINKS, PROFILES, USER_CODES
+from langrec_spark.tables import ITEM_CODES, ITEM_WEIGHTS, LINKS, PROFILES, USER_CODES, Keep
 
 _STORED = {table.name: table for table in (USER_CODES, ITEM_CODES, PROFILES, LINKS, ITEM_WEIGHTS)}
 
@@ -54,12 +53,12 @@ def open_collection(spark: SparkSession, stored: StoredRun) -> Collection:
 
 def stored_params(stored: StoredRun, given: ListParams) -> RatingsParams:
     """The run's model, making lists as `given` asks."""
-    values = {one.name: stored.manifest["settings"].get(one.key, one.default) for one in settings_of(RatingsParams)}
+    params = stored.params(RatingsParams)
     for setting in settings_of(RatingsParams):
-        value = getattr(given, setting.name, setting.default)
-        if not hasattr(ListParams, setting.name) and value not in (setting.default, values[setting.name]):
-            raise InputError(f"The model in {stored.folder} has {setting.key} = {values[setting.name]}, not {value}.")
-    return replace(RatingsParams(**values), **asdict(given.only(ListParams)))
+        value, own = getattr(given, setting.name, setting.default), getattr(params, setting.name)
+        if not hasattr(ListParams, setting.name) and value not in (setting.default, own):
+            raise InputError(f"The model in {stored.folder} has {setting.key} = {own}, not {value}.")
+    return replace(params, **asdict(given.only(ListParams)))
 
 
 def open_model(

@@ -2,6 +2,7 @@
 
 import logging
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from dataclasses import asdict
 
 from pyspark.sql import DataFrame
@@ -52,11 +53,9 @@ def main(settings: RecommendSettings) -> None:
         if not settings.model:
             tables[USER_TOTALS] = profiles.user_totals(model.collection)
             tables[ITEM_TOTALS] = profiles.item_totals(model.collection)
-            if settings.similar_items or settings.method == "blend":
-                with run.stage("item side"):
-                    tables[SIMILAR_ITEMS] = model.similar_items()
-                    run.note(**ratings_run.size_notes(model))
-            else:
+            wants_items = settings.similar_items or settings.method == "blend"
+            with run.stage("item side") if wants_items else nullcontext():
+                tables |= {SIMILAR_ITEMS: model.similar_items()} if wants_items else {}
                 run.note(**ratings_run.size_notes(model))
         # The tables are independent, so one is planned on the driver while another has the cores.
         with run.stage("lists"), ThreadPoolExecutor(2) as pool:
@@ -81,7 +80,7 @@ def _from_ratings(run: Run, settings: RecommendSettings) -> tuple[RatingsModel, 
         if repeated := profiles.repeated_rows(model.collection):
             rule = profiles.merge_rule(ratings.rows, settings)
             run.note(repeated_rows=repeated, duplicates=rule)
-            log.info("%s rows repeat a user and item, and were merged by the rule %s.", f"{repeated:,}", rule)
+            log.info("Rows that repeat a user and item, merged by the rule %s: %s.", rule, f"{repeated:,}")
     if settings.max_accuracy_drop is not None and users is None:
         from langrec_spark.workflows.accuracy import measure  # Loads the evaluation code, which most runs do without.
 

@@ -67,7 +67,7 @@ def test_seen_items_never_leak_even_when_dropped_from_training(langrec, tmp_path
 def test_repeated_rows_are_merged_and_reported(langrec, tmp_path):
     (tmp_path / "r.csv").write_text("user,item,rating\nu1,a,2\nu1,a,3\nu1,c,0\nu2,b,1\n")
     said = langrec("recommend", "--input", tmp_path / "r.csv", "--output", tmp_path / "out").err
-    assert "1 rows repeat a user and item, and were merged by the rule max" in said
+    assert "Rows that repeat a user and item, merged by the rule max: 1." in said
     assert table(tmp_path / "out", "item_totals").set_index("item_id")["total"].to_dict() == {"a": 3, "b": 1}
     assert [item for item, *_ in lists_in(tmp_path / "out")["u2"]] == ["a"]
 

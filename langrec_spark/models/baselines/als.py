@@ -9,10 +9,10 @@ from pyspark.sql import functions as F
 
 from langrec_spark.models.blocks import cores, per_block, to_blocks
 from langrec_spark.models.ranking import numbered, top_k
-from langrec_spark.models.staging import Keep, cached
+from langrec_spark.models.staging import cached
 from langrec_spark.params.lists import ListParams
 from langrec_spark.params.rivals import AlsParams
-from langrec_spark.tables import RECOMMENDATIONS
+from langrec_spark.tables import RECOMMENDATIONS, Keep
 
 _FACTORS_PER_BLOCK = 10_000_000  # Of users, and again of items.
 _SCORES_AT_ONCE = 10_000_000

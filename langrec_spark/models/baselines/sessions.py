@@ -16,10 +16,10 @@ from langrec_spark.kernels.sparse import Sparse, from_sorted, places, rows_for
 from langrec_spark.models.blocks import cores, per_block, to_blocks
 from langrec_spark.models.catalogue import Rules, packed_catalogue, unpack_catalogue
 from langrec_spark.models.ranking import numbered
-from langrec_spark.models.staging import Keep, cached
+from langrec_spark.models.staging import cached
 from langrec_spark.params.lists import ListParams
 from langrec_spark.params.rivals import SessionKnnParams
-from langrec_spark.tables import NEXT_ITEMS
+from langrec_spark.tables import NEXT_ITEMS, Keep
 
 _ROWS_PER_BLOCK = 5_000_000  # Of evidence that a block reads, and of lists that it writes.
 _SCHEMA = "setting int, query int, item int, rank int, score double, scored boolean"

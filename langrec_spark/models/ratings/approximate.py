@@ -33,8 +33,8 @@ from langrec_spark.models.ratings.shards import (
     unpacked,
 )
 from langrec_spark.models.ratings.shipping import Need, in_blocks
-from langrec_spark.models.staging import Keep
 from langrec_spark.params.ratings import RatingsParams
+from langrec_spark.tables import Keep
 
 SHORTLIST = 4  # times k
 RECALL_SAMPLE = 1_000

@@ -11,6 +11,7 @@ from langrec_spark.kernels.packing import offsets
 from langrec_spark.kernels.sparse import Sparse, stacked
 
 CELL_SCHEMA = "count long, codes binary, lengths binary, entries binary"
+DICTIONARY_BYTES = 2**16  # Values of more kinds than fit in here are stored whole.
 _INTEGER = "<i4"  # Little-endian whatever the machine, because runs store these cells.
 
 
@@ -20,7 +21,7 @@ def to_cells(rows: Sparse) -> dict[str, Any]:
     file = pa.BufferOutputStream()
     pq.write_table(
         table, file, compression="none", write_statistics=False, store_schema=False,
-        use_dictionary=["value"], dictionary_pagesize_limit=2**16, column_encoding={"column": "DELTA_BINARY_PACKED"},
+        use_dictionary=["value"], dictionary_pagesize_limit=DICTIONARY_BYTES, column_encoding={"column": "DELTA_BINARY_PACKED"},
     )  # fmt: skip
     return {
         "count": len(table),

@@ -14,8 +14,8 @@ from langrec_spark.models.ratings.planning import Size, shard_count
 from langrec_spark.models.ratings.profiles import Collection, column_totals, size_of
 from langrec_spark.models.ratings.shards import SHARD_SCHEMA, Shards, packed, transposed, unpacked
 from langrec_spark.models.ratings.shipping import Need, in_blocks
-from langrec_spark.models.staging import Keep
 from langrec_spark.params.ratings import RatingsParams
+from langrec_spark.tables import Keep
 
 
 @dataclass(frozen=True)

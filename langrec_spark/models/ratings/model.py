@@ -16,9 +16,9 @@ from langrec_spark.models.ratings.planning import JoinPlan, join_plan
 from langrec_spark.models.ratings.profiles import Collection, Profiles, chosen_profiles, collect_ratings, merge_rule
 from langrec_spark.models.ratings.scoring import block_parts, coded_lists
 from langrec_spark.models.ratings.shards import Shards, by_column, decoded, from_entries, to_entries
-from langrec_spark.models.staging import Keep, cached
+from langrec_spark.models.staging import cached
 from langrec_spark.params.ratings import RatingsParams
-from langrec_spark.tables import NEIGHBOURS, RECOMMENDATIONS, SIMILAR_ITEMS
+from langrec_spark.tables import NEIGHBOURS, RECOMMENDATIONS, SIMILAR_ITEMS, Keep
 
 
 class RatingsModel:

@@ -18,9 +18,8 @@ from langrec_spark.models.catalogue import check_item_count
 from langrec_spark.models.ranking import numbered
 from langrec_spark.models.ratings.planning import POOL_ENTRIES, Size, results_per_user, shard_count
 from langrec_spark.models.ratings.shards import Shards, decoded, for_each_shard, from_entries, to_entries
-from langrec_spark.models.staging import Keep
 from langrec_spark.params.ratings import RatingsParams
-from langrec_spark.tables import ITEM_TOTALS, USER_TOTALS
+from langrec_spark.tables import ITEM_TOTALS, USER_TOTALS, Keep
 
 MAX_TOTAL = 1e30
 

@@ -17,6 +17,7 @@ from langrec_spark.kernels.sparse import Sparse
 from langrec_spark.models.blocks import per_block, to_blocks
 from langrec_spark.models.ratings.cells import CELL_SCHEMA, from_cells, to_cells
 from langrec_spark.models.ratings.planning import BYTES_PER_ENTRY
+from langrec_spark.tables import Keep
 
 SHARD_SCHEMA = f"shard int, {CELL_SCHEMA}"
 _ENTRY_TYPES = {"row": np.int32, "column": np.int32, "value": np.float64, "time": np.float64, "decay": np.float64}
@@ -35,7 +36,7 @@ class Shards:
     entries: int
     entry_bytes: float = BYTES_PER_ENTRY  # as cells
 
-    def kept(self, keep: Callable[[str, DataFrame], DataFrame], name: str) -> "Shards":
+    def kept(self, keep: Keep, name: str) -> "Shards":
         return replace(self, frame=keep(name, self.frame))
 
     def in_own_block(self) -> DataFrame:

@@ -20,8 +20,7 @@ from langrec_spark.models.blocks import per_block
 from langrec_spark.models.sequences.counts import Counts
 from langrec_spark.models.sequences.evidence import KEY, entries, lists_of, shelf, unpacked, wanted_keys
 from langrec_spark.models.sequences.sessions import SLOT_COLUMNS, Items
-from langrec_spark.models.staging import Keep
-from langrec_spark.tables import COEFFICIENTS, DOUBLETS, TRIPLET_TARGETS
+from langrec_spark.tables import COEFFICIENTS, DOUBLETS, TRIPLET_TARGETS, Keep
 
 TRIPLETS_PER_TASK = 200_000
 

@@ -16,9 +16,9 @@ from langrec_spark.kernels.packing import joined, starts_of
 from langrec_spark.models.blocks import cores, per_block
 from langrec_spark.models.catalogue import check_item_count
 from langrec_spark.models.sequences.sessions import Items, Log, Save, packed_log, unsaved, with_codes
-from langrec_spark.models.staging import Keep, cached
+from langrec_spark.models.staging import cached
 from langrec_spark.params.sequences import SequenceParams
-from langrec_spark.tables import PAIRS, TRIPLET_TARGETS, TRIPLETS, Table
+from langrec_spark.tables import PAIRS, TRIPLET_TARGETS, TRIPLETS, Keep, Table
 
 MAX_PROJECTION = 12_000_000  # Views that one task can project within 1 GB.
 

@@ -15,8 +15,7 @@ from langrec_spark.kernels.packing import cells, joined, starts_of
 from langrec_spark.models.blocks import per_block, to_blocks
 from langrec_spark.models.sequences.counts import Counts
 from langrec_spark.models.sequences.sessions import SLOT_COLUMNS, Asked, Items, block_count
-from langrec_spark.models.staging import Keep
-from langrec_spark.tables import DOUBLETS, PAIRS, SINGLES, TRIPLET_TARGETS, TRIPLETS
+from langrec_spark.tables import DOUBLETS, PAIRS, SINGLES, TRIPLET_TARGETS, TRIPLETS, Keep
 
 KEY = ["kind", "a", "b", "c"]  # Item codes, ascending, and then -1.
 SCHEMA = "kind int, a int, b int, c int, targets binary, weights binary, by_value binary"

@@ -17,8 +17,9 @@ from langrec_spark.models.sequences.delivery import Block, per_query_block
 from langrec_spark.models.sequences.learned import Ranker
 from langrec_spark.models.sequences.model import Model, as_asked, scorer_of, with_scorer
 from langrec_spark.models.sequences.scoring import Scoring
-from langrec_spark.models.staging import Keep, cached
+from langrec_spark.models.staging import cached
 from langrec_spark.params.sequences import SequenceParams
+from langrec_spark.tables import Keep
 
 _SCHEMA = "score double, source int, slots binary, terms binary, features binary"
 _ABOUT_A_SLOT = ("viewed_with_", "viewed_after_", "item_sessions_")

@@ -18,13 +18,12 @@ from langrec_spark.models.sequences.delivery import Source, per_query_block
 from langrec_spark.models.sequences.evidence import entries, shelf, table_entries
 from langrec_spark.models.sequences.neighbourhood import Neighbourhood
 from langrec_spark.models.sequences.sessions import Asked, Items, Save, packed, sequences, unsaved
-from langrec_spark.models.staging import Keep, cached
+from langrec_spark.models.staging import cached
 from langrec_spark.params.sequences import SequenceParams
-from langrec_spark.tables import COEFFICIENTS, DOUBLETS, SINGLES
+from langrec_spark.tables import COEFFICIENTS, DOUBLETS, SINGLES, Keep
 
 __all__ = ["Counts", "Model", "answer", "fit", "mine", "next_items", "sequences", "with_scorer"]
 
-_NO_RULES = Rules()
 _WORTH_KEEPING = 1_000_000  # Views of queries. Only a large model reads them more than once.
 
 log = logging.getLogger(__name__)
@@ -43,7 +42,7 @@ class Model:
 
 
 def next_items(
-    counts: Counts, queries: DataFrame, params: SequenceParams, *, rules: Rules = _NO_RULES, keep: Keep = cached
+    counts: Counts, queries: DataFrame, params: SequenceParams, *, rules: Rules = Rules(), keep: Keep = cached
 ) -> DataFrame:
     """Counts and queries, which have the form of `sequences` -> NEXT_ITEMS."""
     return answer(fit(counts, params, keep), queries, params, rules=rules, keep=keep)
@@ -74,7 +73,7 @@ def with_scorer(
 
 
 def answer(
-    model: Model, queries: DataFrame, params: SequenceParams, *, rules: Rules = _NO_RULES, keep: Keep = cached
+    model: Model, queries: DataFrame, params: SequenceParams, *, rules: Rules = Rules(), keep: Keep = cached
 ) -> DataFrame:
     """Queries, which have the form of `sequences` -> NEXT_ITEMS."""
     source, score = scorer_of(with_scorer(model, params, keep), params, keep)

@@ -14,9 +14,9 @@ from langrec_spark.kernels.packing import cells, offsets
 from langrec_spark.models.blocks import cores, per_block, small
 from langrec_spark.models.catalogue import check_item_count
 from langrec_spark.models.ranking import id_order, numbered
-from langrec_spark.models.staging import Keep, cached
+from langrec_spark.models.staging import cached
 from langrec_spark.params.sequences import SequenceParams
-from langrec_spark.tables import Table
+from langrec_spark.tables import Keep, Table
 
 SESSIONS = Table("sessions", ("session_id", "item_id"), ("position",))
 QUERIES = Table("queries", SESSIONS.key, SESSIONS.values)

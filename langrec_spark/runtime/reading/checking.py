@@ -5,7 +5,7 @@ careful pass reads the input again, with every spelling and a reason for each ba
 """
 
 import logging
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,7 +21,6 @@ from langrec_spark.runtime.redaction import redacted_text
 
 log = logging.getLogger(__name__)
 
-Keep = Callable[[str, DataFrame], DataFrame]
 Problem = tuple[str, str]  # SQL that is true of a bad row, and the reason that the user is given.
 
 _STRAY_HEADER = "this is a header that differs from the first one; give every file the same columns in the same order"

@@ -12,7 +12,7 @@ from pyspark.sql import functions as F
 from langrec_spark.errors import InputError
 from langrec_spark.params.inputs import EventsInput, InputParams, RatingsInput
 from langrec_spark.runtime.reading import roles
-from langrec_spark.runtime.reading.checking import InDoubt, Input, Keep, Problem, id_problems, judged, summary
+from langrec_spark.runtime.reading.checking import InDoubt, Input, Problem, id_problems, judged, summary
 from langrec_spark.runtime.reading.columns import Wanted, role_word
 from langrec_spark.runtime.reading.files import blamed_on, format_by_name
 from langrec_spark.runtime.reading.sources import Source, frame_source, open_source
@@ -20,6 +20,7 @@ from langrec_spark.runtime.reading.sql import case, literal
 from langrec_spark.runtime.reading.values import Field, as_id, as_number, as_seconds
 from langrec_spark.runtime.reading.window import Window
 from langrec_spark.runtime.redaction import redacted_text
+from langrec_spark.tables import Keep
 
 log = logging.getLogger(__name__)
 P = TypeVar("P", bound=InputParams)
