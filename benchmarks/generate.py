@@ -7,7 +7,7 @@ SHAPES = {  # users, items, ratings, the rank at which popularity starts to fall
     "small": (1_000, 1_700, 100_000, 60),
     "dense": (70_000, 11_000, 8_000_000, 60),
     "sparse": (470_000, 200_000, 6_000_000, 200),
-    "huge": (6_300_000, 2_000_000, 80_000_000, 200_000),
+    "huge": (700_000, 110_000, 80_000_000, 600),  # Ten times the dense set, with about ten times its join.
 }
 _TASTES = 40
 

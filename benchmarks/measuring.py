@@ -1,11 +1,14 @@
-"""Running one whole process: its wall time, its peak memory and what it shuffled."""
+"""Running one whole process: its wall time, its peak memory, what it shuffled and how even its tasks were."""
 
 import contextlib
+import json
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +17,9 @@ import psutil
 
 from benchmarks.places import ROOT
 
+MEMORY_CAP_MB = 7_000  # On all of a run's processes together.
 _POLL_SECONDS = 0.5
+_SHORT_TASK_MS = 2_000  # Below this, a task's time is mostly that of loading code.
 
 
 @dataclass(frozen=True)
@@ -25,20 +30,27 @@ class Measured:
     worker_mb: float  # the largest Python worker
     driver_mb: float
     shuffle_mb: float  # on disk, compressed
+    longest_task: float | None  # over the median of its stage, in the worst stage
 
 
-def measure(command: Sequence[object], limit: float = float("inf")) -> Measured:
-    """`{out}` in the command stands for a new folder."""
+def measure(command: Sequence[object], limit: float = float("inf"), log_tasks: bool = False) -> Measured:
+    """`{out}` in the command stands for a new folder. Spark's log of tasks takes a little time, so it is optional."""
     peaks = {"jvm": 0.0, "worker": 0.0, "driver": 0.0}
     shuffled: dict[Path, int] = {}
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder, open(f"{folder}/log", "w+") as log:
         path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
         environment = {**os.environ, "PATH": path, "SPARK_LOCAL_DIRS": folder}
+        if log_tasks:
+            (events := Path(folder) / "events").mkdir()
+            options = ("enabled=true", f"dir={events}", "compress=false", "rolling.enabled=false")
+            environment["SPARK_SUBMIT_OPTS"] = " ".join(f"-Dspark.eventLog.{option}" for option in options)
         argv = [str(part).replace("{out}", f"{folder}/out") for part in command]
         began = time.monotonic()
         process = psutil.Popen(argv, cwd=ROOT, env=environment, stdout=log, stderr=subprocess.STDOUT)
         family: set[psutil.Process] = {process}
-        while (code := _waited(process)) is None and time.monotonic() - began < limit:
+        held = 0.0
+        while (code := _waited(process)) is None and time.monotonic() - began < limit and held < MEMORY_CAP_MB:
+            held = 0.0
             with contextlib.suppress(psutil.Error, OSError):
                 family.update(process.children(recursive=True))
                 shuffled.update((file, file.stat().st_size) for file in Path(folder).glob("blockmgr-*/*/*.data"))
@@ -46,15 +58,29 @@ def measure(command: Sequence[object], limit: float = float("inf")) -> Measured:
                 with contextlib.suppress(psutil.Error, OSError, StopIteration):
                     kind = _kind(member)
                     peaks[kind] = max(peaks[kind], _peak_mb(member))
+                    held += member.memory_info().rss / 1e6
         seconds = time.monotonic() - began
         for member in family if code is None else ():
             with contextlib.suppress(psutil.Error):
                 member.kill()
         psutil.wait_procs(list(family), timeout=60)
+        if held >= MEMORY_CAP_MB:
+            raise SystemExit(f"{' '.join(argv)} took more than {MEMORY_CAP_MB:,} MB: {peaks}")
         if code:
             log.seek(0)
             raise SystemExit(f"{' '.join(argv)} failed:\n{log.read()[-3000:]}")
-    return Measured(seconds, code is None, peaks["jvm"], peaks["worker"], peaks["driver"], sum(shuffled.values()) / 1e6)
+        longest = _longest_task(next(events.glob("local-*"))) if log_tasks else None
+    memory = peaks["jvm"], peaks["worker"], peaks["driver"]
+    return Measured(seconds, code is None, *memory, sum(shuffled.values()) / 1e6, longest)
+
+
+def _longest_task(event_log: Path) -> float:
+    stages = defaultdict(list)
+    for line in event_log.read_text().splitlines():
+        if line.startswith('{"Event":"SparkListenerTaskEnd"'):
+            event = json.loads(line)
+            stages[event["Stage ID"]].append(event["Task Info"]["Finish Time"] - event["Task Info"]["Launch Time"])
+    return max((max(ms) / statistics.median(ms) for ms in stages.values() if max(ms) > _SHORT_TASK_MS), default=1.0)
 
 
 def _waited(process: psutil.Popen) -> int | None:

@@ -110,7 +110,7 @@ def _fill(
 def _set_terms(block: Neighbourhoods, user: int, terms: _Terms, scratch: _Scratch) -> float:
     """Returns what every item's score has in common: Σ_j ln c_j, and the first item's prior."""
     _, seen_starts, seen_items, seen = block.seen
-    own, rows, prior = _row(block.profiles, user)[0], *_row(block.priors, user)
+    own, (rows, prior) = _row(block.profiles, user)[0], _row(block.priors, user)
     starts, places, shared, from_rated, from_unrated, weights, memo = terms
     n, alpha, place_of, column = len(own), block.alpha, scratch.marks, scratch.per_own_item
     for j in range(n):
@@ -231,7 +231,7 @@ def _score_chosen(
     """Offers the chosen items to the heap (keys, ids). Returns its size, and the reach that it takes to get in."""
     starts, places, shared, from_rated, from_unrated, _, memo = terms
     last, _, candidates, reach, chosen, raters, values, previous, inner = scratch
-    n, rows, prior = len(_row(block.profiles, user)[0]), *_row(block.priors, user)
+    n, (rows, prior) = len(_row(block.profiles, user)[0]), _row(block.priors, user)
     alpha, background, log_prior, barred = block.alpha, block.background, block.log_prior, picker.barred
     for place in chosen[:picked]:
         item = np.int64(candidates[place])

@@ -16,9 +16,8 @@ def list_facts(lists: DataFrame, seen: DataFrame | None, owner: str) -> dict[str
     finite = F.coalesce(F.abs("score") < float("inf"), F.lit(False))  # Spark puts NaN above infinity.
     flags = lists.select("source", (F.col("rank") == 1).alias("first"), (~finite).alias("odd"))
     if seen is not None:
-        flags = flags.union(
-            _leaks(lists, seen, [owner, "item_id"]).select(F.lit(None).cast("string"), F.lit(False), F.lit(False))
-        )
+        leaks = _leaks(lists, seen, [owner, "item_id"])
+        flags = flags.union(leaks.select(F.lit(None).cast("string"), F.lit(False), F.lit(False)))
     groups = flags.groupBy("source").agg(F.count("*"), F.count_if("first"), F.count_if("odd")).collect()
     return {
         "owner": owner,
@@ -31,10 +30,8 @@ def list_facts(lists: DataFrame, seen: DataFrame | None, owner: str) -> dict[str
 
 def _leaks(lists: DataFrame, seen: DataFrame, ids: list[str]) -> DataFrame:
     """The rows of `seen` that are listed. The join is on one hash of the ids, which Spark sorts far faster than two."""
-    keys = [
-        F.col(name) if seen.schema[name].dataType == lists.schema[name].dataType else F.col(name).cast("string")
-        for name in ids
-    ]
+    alike = all(seen.schema[name].dataType == lists.schema[name].dataType for name in ids)
+    keys = [F.col(name) if alike else F.col(name).cast("string") for name in ids]
     rows, listed = (
         table.select(F.xxhash64(*keys), *keys).toDF(*(f"{side}_{name}" for name in ("hash", "owner", "item")))
         for side, table in (("seen", seen), ("listed", lists))

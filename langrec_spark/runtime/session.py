@@ -67,7 +67,8 @@ def _local_defaults() -> dict[str, str]:
     defaults = {**_LOCAL, "spark.driver.host": address, "spark.driver.bindAddress": address}
     defaults["spark.sql.shuffle.partitions"] = str(usable_cores())
     # Only Linux may fork with these libraries loaded, and the daemon starts before --py-files are on its path.
-    if sys.platform == "linux" and is_this_python(os.environ.get("PYSPARK_PYTHON", "")) and Path(__file__).is_file():
+    workers_python = os.environ.get("PYSPARK_PYTHON", "python3")  # As PySpark chooses it.
+    if sys.platform == "linux" and is_this_python(workers_python) and Path(__file__).is_file():
         defaults[_DAEMON] = "langrec_spark.runtime.worker_daemon"
         defaults["spark.executorEnv.PYTHONPATH"] = str(Path(__file__).parents[2])
     return defaults

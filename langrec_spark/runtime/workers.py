@@ -70,6 +70,6 @@ def problems_of(report: dict[str, Any]) -> list[str]:
 
 
 def _workers_are_this_python(spark: SparkSession) -> bool:
-    if is_connect(spark) or not local_threads(spark.sparkContext.master):
+    if is_connect(spark) or not local_threads(str(spark.sparkContext.master)):
         return False
     return is_this_python(spark.sparkContext.pythonExec)

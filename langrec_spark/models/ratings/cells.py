@@ -20,8 +20,8 @@ def to_cells(rows: Sparse) -> dict[str, Any]:
     table = pa.table({"column": np.asarray(rows.columns, np.int32), "value": np.asarray(rows.values, np.float64)})
     file = pa.BufferOutputStream()
     pq.write_table(
-        table, file, compression="none", write_statistics=False, store_schema=False,
-        use_dictionary=["value"], dictionary_pagesize_limit=DICTIONARY_BYTES, column_encoding={"column": "DELTA_BINARY_PACKED"},
+        table, file, compression="none", write_statistics=False, store_schema=False, use_dictionary=["value"],
+        dictionary_pagesize_limit=DICTIONARY_BYTES, column_encoding={"column": "DELTA_BINARY_PACKED"},
     )  # fmt: skip
     return {
         "count": len(table),
@@ -44,5 +44,5 @@ def _piece(record: Mapping[Any, Any]) -> Sparse:
 
 def _array(column: pa.ChunkedArray, kind: type) -> np.ndarray:
     """Arrow's own to_numpy imports pandas, which `show` has no time for."""
-    chunks = (np.frombuffer(chunk.buffers()[1], kind, len(chunk)) for chunk in column.chunks if len(chunk))
-    return np.concatenate([np.empty(0, kind), *chunks])
+    chunks = [chunk for chunk in column.chunks if len(chunk)]
+    return np.concatenate([np.empty(0, kind), *(np.frombuffer(one.buffers()[1], kind, len(one)) for one in chunks)])
