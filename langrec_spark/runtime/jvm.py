@@ -23,7 +23,17 @@ _FLAGS = [
     "-XX:-DontCompileHugeMethods",
     "-XX:InitialRAMPercentage=100",  # That is, the whole heap at once: growing it costs full collections.
 ]
-# On a short run the optimising compiler costs more than it saves.
+# The optimising compiler is for the loops over rows. Left alone, it spends most of its time on Spark's planner.
+_LONG_RUN_FLAGS = [
+    "-XX:Tier4InvocationThreshold=150000",
+    "-XX:Tier4MinInvocationThreshold=20000",
+    "-XX:Tier4CompileThreshold=300000",
+    "-XX:Tier4BackEdgeThreshold=200000",
+    "-XX:+UnlockDiagnosticVMOptions",
+    "-XX:-C1ProfileBranches",  # Code that waits for it runs much faster without these counters.
+    "-XX:-C1ProfileCheckcasts",
+]
+# On a short run it costs more than it saves even so.
 _SHORT_RUN_FLAGS = ["-XX:TieredStopAtLevel=1", "-XX:ReservedCodeCacheSize=256m"]
 
 
@@ -42,7 +52,7 @@ def find_java() -> Path:
 def launch(short_run: bool) -> None:
     """Flags in spark-defaults.conf or SPARK_SUBMIT_OPTS come after ours, and so win."""
     java = find_java()
-    flags = [*_FLAGS, *(_SHORT_RUN_FLAGS if short_run else []), *archive_flags(java)]
+    flags = [*_FLAGS, *(_SHORT_RUN_FLAGS if short_run else _LONG_RUN_FLAGS), *archive_flags(java)]
     if not _may_name_a_collector():
         flags.append("-XX:+UseParallelGC")  # A batch job wants throughput, not short pauses.
     os.environ["SPARK_SUBMIT_OPTS"] = " ".join([*flags, os.environ.get("SPARK_SUBMIT_OPTS", "")])

@@ -24,6 +24,8 @@ _LOCAL = {
     "spark.ui.enabled": "false",
     "spark.sql.inMemoryColumnarStorage.compressed": "false",
     "spark.sql.execution.arrow.maxRecordsPerBatch": "100000",
+    # Under any lower limit Spark measures the batch after each row. Our blocks are bounded already.
+    "spark.sql.execution.arrow.maxBytesPerBatch": str(2**31 - 1),
     "spark.sql.artifact.isolation.enabled": "false",
     "spark.python.sql.dataFrameDebugging.enabled": "false",
     "spark.hadoop.mapreduce.fileoutputcommitter.algorithm.version": "2",  # A run's folder is private until published.
