@@ -30,8 +30,7 @@ def mixture_lists(
             count = _add(seen, priors.columns[at], priors.values[at], user_side, is_touched, touched, count)
             mean_alpha += priors.values[at] * alpha[priors.columns[at]]
         rated_by_neighbours = count
-        for at in range(profiles.starts[user], profiles.starts[user + 1]):
-            count = _add(item_weights, profiles.columns[at], profiles.values[at], item_side, is_touched, touched, count)
+        count = _add_item_side(profiles, user, item_weights, item_side, is_touched, touched, count)
         for item in touched[:count]:
             user_side[item] = (user_side[item] + mean_alpha * background[item]) * novelty[item]
             item_side[item] *= novelty[item]
@@ -72,6 +71,35 @@ def mixture_lists(
             catalogue, picker, user, lists.items[user], lists.scores[user], filled
         )
     return factors
+
+
+@kernel
+def _add_item_side(
+    profiles: Sparse,
+    user: int,
+    weights: Sparse,
+    sums: np.ndarray,
+    is_touched: np.ndarray,
+    touched: np.ndarray,
+    count: int,
+) -> int:
+    own, work = range(profiles.starts[user], profiles.starts[user + 1]), 0
+    for at in own:
+        work += weights.starts[profiles.columns[at] + 1] - weights.starts[profiles.columns[at]]
+    if work < len(sums):
+        for at in own:
+            count = _add(weights, profiles.columns[at], profiles.values[at], sums, is_touched, touched, count)
+        return count
+    # With this many votes it is quicker to look afterwards for the items that got one.
+    for at in own:
+        row, rating = profiles.columns[at], profiles.values[at]
+        for entry in range(np.uint64(weights.starts[row]), np.uint64(weights.starts[row + 1])):
+            sums[np.uint32(weights.columns[entry])] += rating * weights.values[entry]
+    for item in range(len(sums)):
+        if sums[item] and not is_touched[item]:
+            touched[count], is_touched[item] = item, True
+            count += 1
+    return count
 
 
 @kernel

@@ -91,8 +91,10 @@ def _search(
     results = _empty_results(len(own), k)
 
     raters = np.bincount(candidates.columns, minlength=items)
-    # Screening looks at every candidate, but pays far less for each posting.
-    savings = row_sums(queries, raters[queries.columns]) - len(offsets) / 8
+    # Screening looks at every candidate and then settles the best, but pays far less for each posting.
+    lengths = np.diff(candidates.starts)
+    settling = k * (lengths @ lengths) / max(lengths.sum(), 1)  # Long profiles are the likelier neighbours.
+    savings = row_sums(queries, raters[queries.columns]) - len(offsets) / 8 - settling / 2
     by_screen, indexing = savings > 0, _INDEX_COST * len(candidates.columns)
     if min(gain := savings[by_screen].sum(), loss := -savings[~by_screen].sum()) < indexing:
         by_screen[:] = gain > loss

@@ -1,23 +1,27 @@
 """Each item's ridge regression on its similar items: w = (G[N, N] + ridge · 1)⁻¹ G[N, i], with G = XᵀX."""
 
+from collections.abc import Callable, Iterable
+
 import numpy as np
 
 from langrec_spark.kernels.jit import kernel
+from langrec_spark.kernels.packing import offsets
 from langrec_spark.kernels.postings import inverted
 from langrec_spark.kernels.sparse import Sparse, rows_for, spread
 
-_GRAM_CELLS = 40_000_000  # float32
+_GRAM_CELLS = 60_000_000  # float32
 
 
-def ridge_weights(links: Sparse, raters: Sparse, ridge: float) -> Sparse:
-    """`links` holds each target's similar items, and `raters` a row for each target and each of those.
+def ridge_weights(links: Sparse, raters_of: Callable[[np.ndarray], Iterable[Sparse]], ridge: float) -> Sparse:
+    """`links` holds each target's similar items. `raters_of(items)` gives their rows, in slices of different users.
 
     Returns the weights in the shape of `links`, with each row in column order.
     """
-    order = np.lexsort((links.columns, spread(links, links.codes)))
+    order = np.argsort(spread(links, links.codes.astype(np.int64) << 32) + links.columns)
     weights = Sparse(links.codes, links.starts, links.columns[order], np.empty(len(order)))
     sizes = np.diff(links.starts) + 1
-    batch = np.cumsum(sizes * (sizes + 1) // 2) // _GRAM_CELLS
+    cells = sizes * (sizes + 1) // 2
+    batch = np.cumsum(cells) // _GRAM_CELLS
     for number in np.unique(batch):
         own = np.flatnonzero(batch == number)
         targets = rows_for(weights, links.codes[own])
@@ -26,42 +30,47 @@ def ridge_weights(links: Sparse, raters: Sparse, ridge: float) -> Sparse:
         needed, local = np.unique(members, return_inverse=True)
         starts = targets.starts + np.arange(len(own) + 1)
         lists = Sparse(targets.codes, starts, local.astype(np.int32), np.arange(len(local), dtype=np.float64))
-        by_item = rows_for(raters, needed)
-        by_user = inverted(by_item, int(by_item.columns.max(initial=0)) + 1)
-        grams = _triangles(lists, inverted(lists, len(needed)), by_item, by_user)
+        firsts, listed_in = offsets(cells[own]), inverted(lists, len(needed))
+        grams, is_target = np.zeros(firsts[-1], np.float32), np.isin(needed, targets.codes)
+        for by_item in raters_of(needed):
+            by_user = inverted(by_item, int(by_item.columns.max(initial=0)) + 1)
+            _add_triangles(lists, listed_in, is_target, by_item, by_user, firsts, grams)
+            del by_item, by_user  # Before the next slice is made.
         _solve(lists.starts, grams, ridge, weights.values[links.starts[own[0]] : links.starts[own[-1] + 1]])
+        del grams
     return weights
 
 
 @kernel
-def _triangles(lists: Sparse, listed_in: Sparse, by_item: Sparse, by_user: Sparse) -> np.ndarray:
+def _add_triangles(
+    lists: Sparse, listed_in: Sparse, is_target: np.ndarray, by_item: Sparse, by_user: Sparse, firsts: np.ndarray,
+    grams: np.ndarray,
+) -> None:  # fmt: skip
     """For each list, the lower triangle of G over its members. A row of G is worked out once for all the lists."""
-    firsts = np.zeros(len(lists.starts), np.int64)
-    for target in range(len(lists.codes)):
-        size = lists.starts[target + 1] - lists.starts[target]
-        firsts[target + 1] = firsts[target] + size * (size + 1) // 2
-    grams, row = np.empty(firsts[-1], np.float32), np.zeros(len(by_item.codes))
+    _, user_starts, user_items, user_ratings = by_user
+    members, row = lists.columns, np.zeros(len(by_item.codes))
+    # Lists are in item order, so but for a target's only the part of a row up to the diagonal is read.
+    diagonal = user_starts[:-1].copy()
     for item in range(len(by_item.codes)):
-        work = 0
+        work, ends = 0, user_starts[1:] if is_target[item] else diagonal
         for at in range(by_item.starts[item], by_item.starts[item + 1]):
             user, rating = by_item.columns[at], by_item.values[at]
-            work += by_user.starts[user + 1] - by_user.starts[user]
-            for entry in range(np.uint64(by_user.starts[user]), np.uint64(by_user.starts[user + 1])):
-                row[np.uint32(by_user.columns[entry])] += rating * by_user.values[entry]
+            diagonal[user] += 1
+            work += ends[user] - user_starts[user]
+            for entry in range(np.uint64(user_starts[user]), np.uint64(ends[user])):
+                row[np.uint32(user_items[entry])] += rating * user_ratings[entry]
         for at in range(listed_in.starts[item], listed_in.starts[item + 1]):
             target = listed_in.columns[at]
             place = np.int64(listed_in.values[at]) - lists.starts[target]
-            members = lists.columns[lists.starts[target] : lists.starts[target] + place + 1]
-            cells = grams[firsts[target] + place * (place + 1) // 2 :]
-            for other in range(len(members)):
-                cells[other] = row[np.uint32(members[other])]
+            first, cell = np.uint64(lists.starts[target]), np.uint64(firsts[target] + place * (place + 1) // 2)
+            for other in range(np.uint64(place + 1)):
+                grams[cell + other] += row[np.uint32(members[first + other])]
         if work > len(row) // 8:
             row[:] = 0
             continue
         for user in by_item.columns[by_item.starts[item] : by_item.starts[item + 1]]:
-            for entry in range(np.uint64(by_user.starts[user]), np.uint64(by_user.starts[user + 1])):
-                row[np.uint32(by_user.columns[entry])] = 0
-    return grams
+            for entry in range(np.uint64(user_starts[user]), np.uint64(ends[user])):
+                row[np.uint32(user_items[entry])] = 0
 
 
 def _solve_source(starts: np.ndarray, grams: np.ndarray, ridge: float, weights: np.ndarray) -> None:

@@ -49,7 +49,9 @@ def per_block(
 def to_blocks(rows: DataFrame, first: Column | int, count: int, step: int = 1) -> DataFrame:
     """A copy of each row for `count` blocks: first, first + step, …"""
     start = F.lit(first)
-    return rows.withColumn("block", F.explode(F.sequence(start, start + (count - 1) * step, F.lit(step))))
+    numbers = F.sequence(start, start + (count - 1) * step, F.lit(step))
+    # Generated code holds all the copies of a row at once. Spark has none for array_sort, so they stream instead.
+    return rows.withColumn("block", F.explode(F.array_sort(numbers)))
 
 
 def cores(spark: SparkSession) -> int:

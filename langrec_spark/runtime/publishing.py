@@ -2,12 +2,14 @@
 
 import logging
 import os
+import re
 import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import date, datetime
 from typing import Any
 
+from pyspark.errors import PythonException
 from pyspark.sql import SparkSession
 
 from langrec_spark.errors import GateError, InputError, LangrecError
@@ -39,7 +41,8 @@ def new_run(spark: SparkSession, command: str, settings: Params, *, partial: boo
     try:
         check_workers(spark)
         run = Run(spark, ledger, ledger.runs[run_id], settings, partial)
-        yield run
+        with _refusals_of_workers():
+            yield run
         reasons = _judge(run, ledger, limits)
         seconds = (now() - datetime.fromisoformat(run.manifest["started"])).total_seconds()
         run.manifest.update(failed_gates=reasons, seconds=round(seconds, 3))
@@ -51,6 +54,17 @@ def new_run(spark: SparkSession, command: str, settings: Params, *, partial: boo
         if run:
             run.release()
     _conclude(run, ledger, limits)
+
+
+@contextmanager
+def _refusals_of_workers() -> Iterator[None]:
+    """A limit that only a task can see comes back from Spark as the text of a traceback."""
+    try:
+        yield
+    except PythonException as error:
+        if said := re.search(r"langrec_spark\.errors\.InputError: (.+)", str(error)):
+            raise InputError(said[1]) from error
+        raise
 
 
 def check_apart(output: str, input: str | None) -> None:

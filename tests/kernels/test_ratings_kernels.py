@@ -4,15 +4,19 @@ import functools
 import math
 
 import numpy as np
+import pandas as pd
 import pytest
 
+from langrec_spark.errors import InputError
 from langrec_spark.kernels import neighbours, ridge, sparse
 from langrec_spark.kernels.merging import column_sums, merged_entries
 from langrec_spark.kernels.postings import inverted
 from langrec_spark.kernels.selection import Catalogue
 from langrec_spark.kernels.smoothing import smoothed
+from langrec_spark.models.catalogue import _pack
+from langrec_spark.models.ratings import pools
 from langrec_spark.models.ratings.cells import from_cells, to_cells
-from langrec_spark.models.ratings.scoring import Block, reasons_for, score_block
+from langrec_spark.models.ratings.scoring import Block, open_blocks, reasons_for, score_block
 from tests.ratings_cases import SIMILARITIES, SMOOTHINGS, as_sparse, assert_same, awkward_ratings, both, random_ratings
 
 
@@ -31,6 +35,10 @@ def links_of(ratings, params):
     return neighbours.nearest(*params.neighbour_formula, profiles, profiles, totals_of(histories), params.k)
 
 
+def pool_of(rows):
+    return pools.Pool(pd.DataFrame([to_cells(sparse.rows_for(rows, rows.codes[first::3])) for first in range(3)]))
+
+
 def block_of(ratings, params):
     histories = as_sparse(ratings)
     profiles, totals = sparse.weighted(histories), totals_of(histories)
@@ -40,7 +48,8 @@ def block_of(ratings, params):
     catalogue = Catalogue(totals, counts, np.ones(len(totals), bool), popular, *no_categories)
     raters = inverted(profiles, len(totals))
     similar = neighbours.nearest("cosine", 0, raters, raters, np.ones(len(ratings)), params.item_k)
-    weights = inverted(ridge.ridge_weights(similar, raters, params.ridge * profiles.values.mean() ** 2), len(totals))
+    raters_of = functools.partial(pool_of(raters).slices, count=3 if params.beta else 1)
+    weights = inverted(ridge.ridge_weights(similar, raters_of, params.ridge * profiles.values.mean() ** 2), len(totals))
     nothing = sparse.rows_for(sparse.stacked([]), histories.codes)
     return Block(histories, nothing, links_of(ratings, params), profiles, weights, catalogue)
 
@@ -109,6 +118,34 @@ def test_cells_keep_every_bit(values):
     rows = as_sparse(random_ratings(6, users=50, values=values))
     pieces = [sparse.rows_for(rows, codes) for codes in (rows.codes[1::2], rows.codes[:0], rows.codes[::2])]
     assert list(map(list, from_cells(map(to_cells, pieces)))) == list(map(list, rows))
+
+
+@pytest.mark.parametrize("values", [(1, 2.5), tuple(range(1, 3000))])
+def test_a_pool_gives_each_batch_the_rows_that_it_names_within_the_limit(monkeypatch, values):
+    ratings = random_ratings(7, users=300, values=values)
+    rows, links = as_sparse(ratings), links_of(ratings, both(ratings, k=4)[1])
+    monkeypatch.setattr(pools, "POOL_ENTRIES", 60)
+    batches = list(pool_of(rows).batches(links))
+    assert list(map(list, sparse.stacked([own for own, _ in batches]))) == list(map(list, links))
+    for own, pool in batches:
+        assert len(pool.columns) <= 60
+        assert list(map(list, pool)) == list(map(list, sparse.rows_for(rows, np.unique(own.columns))))
+    monkeypatch.setattr(pools, "POOL_ENTRIES", 3)
+    with pytest.raises(InputError, match="Lower k"):
+        list(pool_of(rows).batches(links))
+
+
+def test_scoring_in_batches_changes_nothing(monkeypatch):
+    ratings = awkward_ratings()
+    params = both(ratings, k=3)[1]
+    whole, totals = block_of(ratings, params), totals_of(as_sparse(ratings))
+    counts = whole.catalogue.count
+    items = pd.DataFrame({"item": range(len(totals)), "total": totals, "count": counts, "allowed": True})
+    parts = {"histories": whole.histories, "links": whole.links, "pool": whole.histories}
+    monkeypatch.setattr(pools, "POOL_ENTRIES", 45)
+    blocks = open_blocks(None, _pack(0, items), **{name: pd.DataFrame([to_cells(one)]) for name, one in parts.items()})
+    scores = [score_block(block, params).lists.scores for block in blocks]
+    assert len(scores) > 2 and np.array_equal(np.concatenate(scores), score_block(whole, params).lists.scores)
 
 
 def test_with_lambda_one_every_candidate_ties_and_the_lower_ids_win():

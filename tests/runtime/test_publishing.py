@@ -55,6 +55,15 @@ def test_a_failed_gate_keeps_the_run_and_leaves_the_current_one(spark, tmp_path,
     assert len(list(tmp_path.glob("runs/*/recommendations/_SUCCESS"))) == 2
 
 
+def test_a_refusal_inside_a_task_ends_the_run_as_bad_input(spark, tmp_path):
+    def refuse(batches):
+        raise InputError("Too large. Lower k.")
+
+    with pytest.raises(InputError, match=r"^Too large. Lower k.$"):
+        publish(spark, tmp_path, during=lambda run: spark.range(1).mapInPandas(refuse, "id long").collect())
+    assert states(tmp_path) == [("failed", 2)]
+
+
 def test_gates_respect_the_settings(spark, tmp_path):
     publish(spark, tmp_path, days=30)
     publish(spark, tmp_path, days=15, rows=50, item="0", repeats=True)

@@ -3,6 +3,7 @@
 Each item keeps the raters for whom it weighs most. A search of these finds a shortlist, which is then scored exactly.
 """
 
+import itertools
 import math
 from collections.abc import Iterator
 from dataclasses import replace
@@ -19,7 +20,8 @@ from langrec_spark.kernels.sparse import Sparse
 from langrec_spark.models.blocks import per_block, to_blocks
 from langrec_spark.models.catalogue import unpack_catalogue
 from langrec_spark.models.ratings.neighbours import by_tiles, nearest_links
-from langrec_spark.models.ratings.planning import SHARD_RESULTS, pool_blocks
+from langrec_spark.models.ratings.planning import SHARD_RESULTS, pool_blocks, pool_budget
+from langrec_spark.models.ratings.pools import Pool
 from langrec_spark.models.ratings.profiles import Collection
 from langrec_spark.models.ratings.shards import (
     SHARD_SCHEMA,
@@ -52,16 +54,20 @@ def approximate_links(
         block: int, own: pd.DataFrame, links: pd.DataFrame, pool: pd.DataFrame, items: pd.DataFrame
     ) -> pd.DataFrame:
         asking, totals = sparse.weighted(unpacked(own)), unpack_catalogue(items, None).total
-        shortlists, offered = sparse.rows_for(unpacked(links), asking.codes), sparse.weighted(unpacked(pool))
-        found = rescored(*params.neighbour_formula, asking, shortlists, offered, totals, params.k)
-        return packed(block % count, found)
+
+        def best_of(shortlists: Sparse, offered: Sparse) -> Sparse:
+            some = sparse.rows_for(asking, shortlists.codes)
+            return rescored(*params.neighbour_formula, some, shortlists, sparse.weighted(offered), totals, params.k)
+
+        batches = Pool(pool).batches(sparse.rows_for(unpacked(links), asking.codes))
+        return packed(block % count, sparse.stacked(list(itertools.starmap(best_of, batches))))
 
     count = queries.count
     queries = resharded(queries, count * math.ceil(queries.rows * width / SHARD_RESULTS / count))
     cut = _cut(collection, catalogue, params).kept(keep, "cut_profiles")
     across = pool_blocks(cut.count, cut.entries * cut.entry_bytes, params.block_size)
     shortlists = by_tiles(queries, cut, catalogue, across, search, width).kept(keep, "shortlists")
-    needs = {"pool": Need(shortlists, collection.users.shards)}
+    needs = {"pool": Need(shortlists, collection.users.shards, pool_budget(collection.size.entry_bytes))}
     parts, blocks = in_blocks({"own": queries, "links": shortlists}, needs, params.block_size)
     links = per_block({**parts, "items": to_blocks(catalogue, 0, blocks)}, blocks, rescore, SHARD_SCHEMA)
     return Shards(links, count, queries.rows, queries.rows * params.k)

@@ -12,7 +12,8 @@ from langrec_spark.models.ratings.planning import BYTES_PER_ENTRY, POOL_ENTRIES,
 from langrec_spark.params.ratings import RatingsParams
 
 _IDLE_WORKER_BYTES = 250e6  # Python with pandas, Arrow and the kernels loaded.
-_COPIES = 3  # Of a task's input: in pieces, as one array, and as weights.
+_COPIES = 2.5  # Of what a task works on: as ratings, as weights, and in part as an index.
+_NARROW_BYTES = 5
 _ROW_BYTES, _LINK_BYTES, _ITEM_BYTES = 12, 10, 6  # In a shuffle file, after compression.
 _DICTIONARY_VALUES = DICTIONARY_BYTES // 8
 
@@ -39,15 +40,17 @@ def costs_of(ratings: DataFrame, params: RatingsParams, cores: int) -> Costs:
         tasks = shards * plan.candidate_blocks
         merged = min(links * plan.candidate_blocks, join) if plan.candidate_blocks > 1 else 0
         search = plan.shipped_entries * size.entry_bytes + merged * _LINK_BYTES
-    pools = entries * shards if entries <= POOL_ENTRIES else links * entries / users
+    budget = planning.pool_budget(size.entry_bytes)
+    pools = entries * shards if entries <= budget else min(entries * shards, links * entries / users)
     scoring = (entries + pools) * size.entry_bytes + links * _LINK_BYTES
-    catalogues = (tasks + max(shards, pools / POOL_ENTRIES)) * items * _ITEM_BYTES
+    catalogues = (tasks + max(shards, pools / budget)) * items * _ITEM_BYTES
     # Packing the profiles, the gates' search for seen items, and giving ids to results where there are many users.
     rows = entries + (entries + users * params.n) + (2 * links if users > BROADCAST_ROWS else 0)
     shuffle = search + scoring + catalogues + rows * _ROW_BYTES
 
     held = min(entries, POOL_ENTRIES) + (entries + links) / shards + 2 * items
-    return Costs(size, items, plan, shuffle, _IDLE_WORKER_BYTES + _COPIES * held * BYTES_PER_ENTRY)
+    pooled = min(entries, budget) * (2 * size.entry_bytes + _NARROW_BYTES)
+    return Costs(size, items, plan, shuffle, _IDLE_WORKER_BYTES + _COPIES * held * BYTES_PER_ENTRY + pooled)
 
 
 def _measured(ratings: DataFrame, params: RatingsParams, cores: int) -> tuple[Size, int]:

@@ -8,10 +8,10 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from langrec_spark.kernels.reasons import Reasons
-from langrec_spark.kernels.sparse import rows_for
+from langrec_spark.kernels.sparse import Sparse, rows_for
 from langrec_spark.models.blocks import per_block
 from langrec_spark.models.ratings.model import RatingsModel
-from langrec_spark.models.ratings.scoring import open_block, reasons_for, score_block
+from langrec_spark.models.ratings.scoring import Block, open_blocks, reasons_for, score_block
 from langrec_spark.models.ratings.shards import decoded, unpacked
 
 _CELLS = 4_000_000  # Reasons are dense in (items asked × own items), so many items go a few at a time.
@@ -61,8 +61,13 @@ def _per_pair(
     params, names = model.params, [column.split()[0] for column in schema.split(",")]
 
     def explain(number: int, asked: pd.DataFrame, **rows: pd.DataFrame) -> pd.DataFrame:
-        block = open_block(None, **rows)
-        scored, wanted = score_block(block, params), rows_for(unpacked(asked), block.histories.codes)
+        wanted = unpacked(asked)
+        return pd.concat(
+            explained(block, rows_for(wanted, block.histories.codes)) for block in open_blocks(None, **rows)
+        )
+
+    def explained(block: Block, wanted: Sparse) -> pd.DataFrame:
+        scored = score_block(block, params)
         tables = [pd.DataFrame(columns=["user", "item", *names], dtype=int)]
         for user in np.flatnonzero(np.diff(block.links.starts) * np.diff(wanted.starts)).tolist():
             items = wanted.columns[wanted.starts[user] : wanted.starts[user + 1]]

@@ -1,16 +1,19 @@
 """The same self-join with users and items swapped, and each item's regression on the items that it finds."""
 
+import functools
+import math
 from dataclasses import dataclass, replace
 
 import pandas as pd
 from pyspark.sql import DataFrame
 
 from langrec_spark.kernels.ridge import ridge_weights
-from langrec_spark.kernels.sparse import rows_for, stacked
+from langrec_spark.kernels.sparse import rows_for
 from langrec_spark.models.blocks import cores, per_block, to_blocks
 from langrec_spark.models.catalogue import Rules, check_item_count, packed_catalogue, unpack_catalogue
 from langrec_spark.models.ratings.neighbours import nearest_links
-from langrec_spark.models.ratings.planning import Size, shard_count
+from langrec_spark.models.ratings.planning import NARROW_ENTRIES, POOL_ENTRIES, Size, pool_budget, shard_count
+from langrec_spark.models.ratings.pools import Pool
 from langrec_spark.models.ratings.profiles import Collection, column_totals, size_of
 from langrec_spark.models.ratings.shards import SHARD_SCHEMA, Shards, packed, transposed, unpacked
 from langrec_spark.models.ratings.shipping import Need, in_blocks
@@ -60,12 +63,14 @@ def regression_weights(side: ItemSide, params: RatingsParams) -> Shards:
     ) -> pd.DataFrame:
         everyone = unpack_catalogue(users, None)
         ridge = params.ridge * (everyone.total.sum() / everyone.count.sum()) ** 2
-        targets, raters = unpacked(own), unpacked(pool)
-        others = rows_for(raters, raters.codes[~pd.Index(raters.codes).isin(targets.codes)])
-        return packed(block, ridge_weights(unpacked(links), stacked([targets, others]), ridge))
+        raters_of = functools.partial(Pool(pool, own).slices, count=slices)
+        return packed(block, ridge_weights(unpacked(links), raters_of, ridge))
 
+    # The same for any blocks, since the sums of the slices are rounded.
+    slices = math.ceil(min(side.size.entries, NARROW_ENTRIES) / POOL_ENTRIES)
+    need = Need(side.links, side.raters, pool_budget(side.raters.entry_bytes))
     own = {"links": side.links, "own": side.raters}
-    parts, blocks = in_blocks(own, {"pool": Need(side.links, side.raters)}, params.block_size)
+    parts, blocks = in_blocks(own, {"pool": need}, params.block_size)
     parts["users"] = to_blocks(side.users, 0, blocks)
     return by_source(replace(side.links, frame=per_block(parts, blocks, regress, SHARD_SCHEMA)))
 

@@ -10,6 +10,7 @@ SHARD_ENTRIES = 2_200_000  # The ratings of one block of queries.
 SHARD_RESULTS = 4_000_000  # Their neighbours and list rows.
 POOL_ENTRIES = 9_000_000  # The ratings of other users that a task has as arrays at one time: candidates or neighbours.
 POOL_BYTES = POOL_ENTRIES * BYTES_PER_ENTRY  # What a task gets or sends of them as cells.
+NARROW_ENTRIES = 36_000_000  # What it holds of them in a `Pool`, if their cells are small enough.
 _ROWS_PER_CORE = 2_000  # Each block gets its own copy of the candidates, so smaller ones cost more than they save.
 _TINY_JOIN = 20_000  # Spark joins this many rows sooner than a worker loads the kernels.
 _JOIN_ROW_COST = 10  # A row of the SQL join costs about as much as shipping this many ratings to a tile.
@@ -47,6 +48,11 @@ class JoinPlan:
     query_blocks: int
     candidate_blocks: int
     shipped_entries: int  # by the tiles plan
+
+
+def pool_budget(entry_bytes: float) -> int:
+    """The most entries of a `Pool`."""
+    return min(NARROW_ENTRIES, int(POOL_BYTES / entry_bytes))
 
 
 def pool_blocks(shards: int, cell_bytes: float, block_size: int | None) -> int:

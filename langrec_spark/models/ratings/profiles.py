@@ -89,7 +89,7 @@ def size_of(shards: Shards, totals: DataFrame) -> Size:
     if largest > MAX_TOTAL:
         raise InputError(f"One item's ratings add up to {largest:g}; the limit is {MAX_TOTAL:g}. Use --damping log.")
     size = Size(shards.rows, entries, shards.count, join)
-    if entries <= POOL_ENTRIES:  # They fit in one task however badly they pack.
+    if entries <= POOL_ENTRIES // 2:  # They fit in any task however badly they pack.
         return size
     cell_bytes = shards.frame.selectExpr("sum(length(codes) + length(lengths) + length(entries))").collect()[0][0]
     return replace(size, entry_bytes=cell_bytes / entries)

@@ -1,6 +1,6 @@
 """Blocks of users -> a grouped pandas UDF -> their lists. A block gets each profile that it needs once."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +18,8 @@ from langrec_spark.kernels.smoothing import smoothed
 from langrec_spark.kernels.sparse import Sparse
 from langrec_spark.models.blocks import per_block, to_blocks
 from langrec_spark.models.catalogue import unpack_catalogue
+from langrec_spark.models.ratings.planning import POOL_ENTRIES, pool_budget
+from langrec_spark.models.ratings.pools import Pool
 from langrec_spark.models.ratings.shards import Shards, unpacked
 from langrec_spark.models.ratings.shipping import Need, in_blocks
 from langrec_spark.params.ratings import RatingsParams
@@ -27,7 +29,7 @@ _SCHEMA = "setting int, user int, item int, rank int, score double, scored boole
 
 
 class Block(NamedTuple):
-    """What one task holds. All but `pool` and `item_weights` have a row for each of its users."""
+    """What is scored at one time. All but `pool` and `item_weights` have a row for each of its users."""
 
     histories: Sparse
     excluded: Sparse
@@ -47,37 +49,38 @@ def block_parts(
     queries: Shards, links: Shards | None, profiles: Shards, item_weights: Shards | None, catalogue: DataFrame,
     params: RatingsParams, **per_user: Shards,
 ) -> tuple[dict[str, DataFrame], int]:  # fmt: skip
-    """The parts for `open_block`, and the number of blocks. Each of `per_user` is sharded as the queries are."""
+    """The parts for `open_blocks`, and the number of blocks. Each of `per_user` is sharded as the queries are."""
     own = {"histories": queries, "links": links, **per_user}
-    needs = {"pool": links and Need(links, profiles), "item_weights": item_weights and Need(queries, item_weights)}
-    parts, blocks = in_blocks(
-        {name: shards for name, shards in own.items() if shards},
-        {name: need for name, need in needs.items() if need},
-        params.block_size,
-    )
+    needs = {}
+    if links:  # Beside the weights of a blend it gets half of the task.
+        needs["pool"] = Need(links, profiles, pool_budget(profiles.entry_bytes) // (2 if item_weights else 1))
+    if item_weights:
+        needs["item_weights"] = Need(queries, item_weights, POOL_ENTRIES // 2)
+    parts, blocks = in_blocks({name: shards for name, shards in own.items() if shards}, needs, params.block_size)
     return {**parts, "items": to_blocks(catalogue, 0, blocks)}, blocks
 
 
-def open_block(max_per_category: int | None, items: pd.DataFrame, **parts: pd.DataFrame) -> Block:
+def open_blocks(max_per_category: int | None, items: pd.DataFrame, **parts: pd.DataFrame) -> Iterator[Block]:
+    """A task's users, as many at a time as have neighbours that fit in memory."""
     catalogue = unpack_catalogue(items, max_per_category)
-    histories, excluded, links, pool, item_weights = (
-        unpacked(parts[name]) if name in parts else sparse.stacked([]) for name in Block._fields[:-1]
+    histories, excluded, links, item_weights = (
+        unpacked(parts[name]) if name in parts else sparse.stacked([])
+        for name in ("histories", "excluded", "links", "item_weights")
     )
-    return Block(
-        histories,
-        sparse.rows_for(excluded, histories.codes),
-        sparse.rows_for(links, histories.codes),
-        sparse.weighted(pool),
-        sparse.rows_for(item_weights, np.arange(len(catalogue.total))),
-        catalogue,
-    )
+    item_weights = sparse.rows_for(item_weights, np.arange(len(catalogue.total)))
+    for own, pool in Pool(parts.get("pool", pd.DataFrame())).batches(sparse.rows_for(links, histories.codes)):
+        rated, barred = (sparse.rows_for(rows, own.codes) for rows in (histories, excluded))
+        yield Block(rated, barred, own, sparse.weighted(pool), item_weights, catalogue)
+        del pool  # Before the next one is widened.
 
 
 def coded_lists(parts: dict[str, DataFrame], blocks: int, settings: Sequence[RatingsParams]) -> DataFrame:
     """The lists under each of `settings`, which share their links and differ only in k and in how items are scored."""
 
     def score(number: int, **rows: pd.DataFrame) -> pd.DataFrame:
-        block = open_block(settings[0].max_per_category, **rows)
+        return pd.concat(map(list_rows, open_blocks(settings[0].max_per_category, **rows)))
+
+    def list_rows(block: Block) -> pd.DataFrame:
         return pd.concat(_list_rows(block, params, index) for index, params in enumerate(settings))
 
     return per_block(parts, blocks, score, _SCHEMA)

@@ -9,12 +9,12 @@ import pandas as pd
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from langrec_spark.errors import InputError
 from langrec_spark.kernels import sparse
 from langrec_spark.kernels.packing import joined
 from langrec_spark.models.blocks import per_block, to_blocks
 from langrec_spark.models.ratings.cells import to_cells
-from langrec_spark.models.ratings.planning import POOL_BYTES, POOL_ENTRIES
+from langrec_spark.models.ratings.planning import POOL_BYTES
+from langrec_spark.models.ratings.pools import too_large
 from langrec_spark.models.ratings.shards import SHARD_SCHEMA, Shards, for_each_shard, resharded, unpacked
 
 
@@ -24,6 +24,7 @@ class Need:
 
     wanted: Shards
     source: Shards
+    budget: int  # The most entries of them that a task may get.
 
 
 def in_blocks(
@@ -34,10 +35,9 @@ def in_blocks(
     A source that fits in a task goes whole to every block, unless `block_size` asks for small blocks.
     """
     blocks = next(iter(own.values())).count
-    budget = POOL_ENTRIES // len(needs)
-    selective = {name: need for name, need in needs.items() if block_size or need.source.entries > budget}
+    selective = {name: need for name, need in needs.items() if block_size or need.source.entries > need.budget}
     for need in selective.values():
-        blocks = _blocks_that_fit(need, blocks, budget)
+        blocks = _blocks_that_fit(need, blocks)
     parts = {name: resharded(shards, blocks).in_own_block() for name, shards in own.items()}
     for name, need in needs.items():
         parts[name] = _shipped(need, blocks) if name in selective else need.source.in_every_block(blocks)
@@ -49,18 +49,17 @@ def expected_entries(need: Need, blocks: int) -> float:
     return min(need.wanted.entries * need.source.entries / max(need.source.rows, 1), need.source.entries * blocks)
 
 
-def _blocks_that_fit(need: Need, blocks: int, budget: int) -> int:
+def _blocks_that_fit(need: Need, blocks: int) -> int:
     """Popular rows are long and often wanted, so the load is measured, not assumed."""
-    while need.source.entries > budget:
+    while need.source.entries > need.budget:
         loads = _shipped(need, blocks, measure=True).groupBy("block").agg(F.sum("count").alias("count"))
         largest = loads.agg(F.max("count")).collect()[0][0] or 0
-        if largest <= budget:
+        if largest <= need.budget:
             break
         if blocks >= need.wanted.rows:
-            raise InputError(
-                f"One neighbourhood holds {largest:,} ratings, and a task may hold {budget:,}. Lower k or item_k."
-            )
-        blocks *= max(2, math.ceil(1.2 * largest / budget))
+            raise too_large(largest, need.budget)
+        # Where a block needs much of the source, half the block needs well over half as much.
+        blocks *= math.ceil(1.2 * (largest / need.budget) ** (2 if 4 * largest > need.source.entries else 1))
     return blocks
 
 

@@ -9,7 +9,7 @@ import pytest
 from langrec_spark.errors import InputError
 from langrec_spark.models.catalogue import Rules
 from langrec_spark.models.ratings import neighbours as search
-from langrec_spark.models.ratings import planning, profiles, shipping
+from langrec_spark.models.ratings import planning, profiles
 from langrec_spark.models.ratings.approximate import sampled_recall
 from langrec_spark.models.ratings.explaining import pair_reasons, pair_scores
 from langrec_spark.models.ratings.model import fit, item_knn, merged, sweep
@@ -153,12 +153,12 @@ def test_item_knn_sums_ratings_times_cosines(spark, keep):
 def test_blocks_shrink_until_their_neighbours_fit_or_the_run_is_refused(spark, keep, monkeypatch):
     oracle, params = both(RATINGS, k=2)
     model = fit(as_frame(spark, RATINGS), params, keep=keep)
-    monkeypatch.setattr(shipping, "POOL_ENTRIES", 60)
+    monkeypatch.setattr(planning, "NARROW_ENTRIES", 60)
     parts, blocks = model.parts(model.links, None)
     loads = parts["pool"].groupBy("block").sum("count").collect()
     assert blocks > 1 and max(load for _, load in loads) <= 60
     assert_lists(model.recommendations().collect(), oracle)
-    monkeypatch.setattr(shipping, "POOL_ENTRIES", 3)
+    monkeypatch.setattr(planning, "NARROW_ENTRIES", 3)
     with pytest.raises(InputError, match="Lower k"):
         model.recommendations()
 
