@@ -7,9 +7,10 @@ import numpy as np
 from langrec_spark.kernels.jit import kernel
 from langrec_spark.kernels.packing import offsets
 from langrec_spark.kernels.postings import inverted
-from langrec_spark.kernels.sparse import Sparse, rows_for, spread
+from langrec_spark.kernels.sparse import Sparse, row_sums, rows_for, spread
 
 _GRAM_CELLS = 60_000_000  # float32
+_LIST_COST = 4  # Of a rating in `_by_lists`, in terms of `_by_rows`.
 
 
 def ridge_weights(links: Sparse, raters_of: Callable[[np.ndarray], Iterable[Sparse]], ridge: float) -> Sparse:
@@ -30,23 +31,57 @@ def ridge_weights(links: Sparse, raters_of: Callable[[np.ndarray], Iterable[Spar
         needed, local = np.unique(members, return_inverse=True)
         starts = targets.starts + np.arange(len(own) + 1)
         lists = Sparse(targets.codes, starts, local.astype(np.int32), np.arange(len(local), dtype=np.float64))
-        firsts, listed_in = offsets(cells[own]), inverted(lists, len(needed))
-        grams, is_target = np.zeros(firsts[-1], np.float32), np.isin(needed, targets.codes)
+        firsts = offsets(cells[own])
+        grams = np.zeros(firsts[-1], np.float32)
         for by_item in raters_of(needed):
-            by_user = inverted(by_item, int(by_item.columns.max(initial=0)) + 1)
-            _add_triangles(lists, listed_in, is_target, by_item, by_user, firsts, grams)
-            del by_item, by_user  # Before the next slice is made.
+            _add_triangles(lists, by_item, firsts, grams)
+            del by_item  # Before the next slice is made.
         _solve(lists.starts, grams, ridge, weights.values[links.starts[own[0]] : links.starts[own[-1] + 1]])
         del grams
     return weights
 
 
+def _add_triangles(lists: Sparse, by_item: Sparse, firsts: np.ndarray, grams: np.ndarray) -> None:
+    """For each list, the lower triangle of G over its members. Both ways add the same terms in the same order."""
+    lengths, loads = np.bincount(by_item.columns), row_sums(lists, np.diff(by_item.starts)[lists.columns])
+    if _LIST_COST * loads.sum() < lengths @ lengths / 2:
+        _by_lists(lists, by_item, len(lengths), int(loads.max()), firsts, grams)
+        return
+    is_target = np.isin(by_item.codes, lists.codes)
+    _by_rows(lists, inverted(lists, len(is_target)), is_target, by_item, inverted(by_item, len(lengths)), firsts, grams)
+
+
 @kernel
-def _add_triangles(
+def _by_lists(lists: Sparse, by_item: Sparse, users: int, room: int, firsts: np.ndarray, grams: np.ndarray) -> None:
+    """For sparse data, where few users have two items of a list: each rating meets its user's earlier ones."""
+    _, starts, raters, ratings = by_item
+    last, previous = np.full(users, -1, np.int32), np.empty(room, np.int32)
+    places, values, row = np.empty(room, np.uint32), np.empty(room), np.zeros(np.diff(lists.starts).max())
+    for target in range(len(lists.codes)):
+        members, count, cell = lists.columns[lists.starts[target] : lists.starts[target + 1]], 0, firsts[target]
+        for place in range(len(members)):
+            for at in range(starts[members[place]], starts[members[place] + 1]):
+                places[count], values[count], previous[count] = place, ratings[at], last[raters[at]]
+                last[raters[at]] = entry = count
+                count += 1
+                while entry >= 0:
+                    row[places[entry]] += ratings[at] * values[entry]
+                    entry = previous[entry]
+            for other in range(np.uint64(place + 1)):
+                grams[np.uint64(cell) + other] += row[other]
+                row[other] = 0
+            cell += place + 1
+        for item in members:
+            for at in range(starts[item], starts[item + 1]):
+                last[raters[at]] = -1
+
+
+@kernel
+def _by_rows(
     lists: Sparse, listed_in: Sparse, is_target: np.ndarray, by_item: Sparse, by_user: Sparse, firsts: np.ndarray,
     grams: np.ndarray,
 ) -> None:  # fmt: skip
-    """For each list, the lower triangle of G over its members. A row of G is worked out once for all the lists."""
+    """For dense data, where lists have many items in common: a row of G is worked out once for all of them."""
     _, user_starts, user_items, user_ratings = by_user
     members, row = lists.columns, np.zeros(len(by_item.codes))
     # Lists are in item order, so but for a target's only the part of a row up to the diagonal is read.

@@ -68,17 +68,23 @@ def rows_for(rows: Sparse, codes: np.ndarray) -> Sparse:
     return Sparse(codes.astype(np.int32), starts, rows.columns[source], rows.values[source])
 
 
+def between(rows: Sparse, first: int, end: int) -> Sparse:
+    """The rows from place `first` up to `end`, without a copy of their entries."""
+    own = slice(rows.starts[first], rows.starts[end])
+    return Sparse(rows.codes[first:end], rows.starts[first : end + 1] - own.start, rows.columns[own], rows.values[own])
+
+
 def stacked(pieces: Sequence[Sparse]) -> Sparse:
     """Pieces with different codes, as one."""
-    if len(pieces) == 1:
-        return pieces[0]
     codes = np.concatenate([np.empty(0, np.int32), *(piece.codes for piece in pieces)])
     lengths = np.concatenate([np.empty(0, np.int64), *(np.diff(piece.starts) for piece in pieces)])
     order = np.argsort(codes)
     starts = offsets(lengths[order])
     whole = Sparse(codes[order], starts, np.empty(starts[-1], np.int32), np.empty(starts[-1]))
     for piece in pieces:
-        target = _ranges(starts[np.searchsorted(whole.codes, piece.codes)], piece.starts)
+        at = np.searchsorted(whole.codes, piece.codes)
+        in_one_run = len(at) and at[-1] - at[0] == len(at) - 1
+        target = slice(starts[at[0]], starts[at[-1] + 1]) if in_one_run else _ranges(starts[at], piece.starts)
         whole.columns[target], whole.values[target] = piece.columns, piece.values
     return whole
 

@@ -15,7 +15,7 @@ from langrec_spark.kernels import sparse
 from langrec_spark.models.catalogue import Rules
 from langrec_spark.models.ratings.explaining import pair_reasons
 from langrec_spark.models.ratings.profiles import Profiles
-from langrec_spark.models.ratings.shards import SHARD_SCHEMA, Shards, for_each_shard, packed
+from langrec_spark.models.ratings.shards import SHARD_SCHEMA, Shards, for_each_record, packed
 from langrec_spark.models.sequences.explanation import explain
 from langrec_spark.params.inspection import ExplainSettings
 from langrec_spark.params.lists import ListParams
@@ -139,7 +139,7 @@ def _of_ratings(run: StoredRun, user: str, item: str, history: Mapping[Any, str]
             yield packed(0, sparse.rows_for(rows, np.array([code], np.int32)))
 
     def own_shard(table: Table, entries: int) -> Shards:
-        rows = for_each_shard(Shards(run.read(spark, table.name), 0, 0, 0), own_row, SHARD_SCHEMA)
+        rows = for_each_record(Shards(run.read(spark, table.name), 0, 0, 0), own_row, SHARD_SCHEMA)
         return Shards(keep(table.name, rows), 1, 1, entries)
 
     codes = run.read(spark, USER_CODES.name).select(*USER_CODES.columns).where(F.col("user") == code)

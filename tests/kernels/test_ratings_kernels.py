@@ -14,7 +14,7 @@ from langrec_spark.kernels.postings import inverted
 from langrec_spark.kernels.selection import Catalogue
 from langrec_spark.kernels.smoothing import smoothed
 from langrec_spark.models.catalogue import _pack
-from langrec_spark.models.ratings import pools
+from langrec_spark.models.ratings import pools, shards
 from langrec_spark.models.ratings.cells import from_cells, to_cells
 from langrec_spark.models.ratings.scoring import Block, open_blocks, reasons_for, score_block
 from tests.ratings_cases import SIMILARITIES, SMOOTHINGS, as_sparse, assert_same, awkward_ratings, both, random_ratings
@@ -148,6 +148,14 @@ def test_scoring_in_batches_changes_nothing(monkeypatch):
     assert len(scores) > 2 and np.array_equal(np.concatenate(scores), score_block(whole, params).lists.scores)
 
 
+def test_a_shard_is_cut_into_small_records(monkeypatch):
+    monkeypatch.setattr(shards, "_RECORD_ENTRIES", 20)
+    rows = as_sparse(random_ratings(6, users=50))
+    records = shards.packed(3, rows)
+    assert len(records) > 5 and records["count"].max() < 20 + 9 and set(records["shard"]) == {3}
+    assert list(map(list, shards.unpacked(records[::-1]))) == list(map(list, rows))
+
+
 def test_with_lambda_one_every_candidate_ties_and_the_lower_ids_win():
     ratings = {user: {user % 2: 1.0 + user} for user in range(600)}
     assert row_of(links_of(ratings, both(ratings, k=3, **{"lambda": 1.0})[1]), 3) == [(1, 0), (5, 0), (7, 0)]
@@ -163,7 +171,9 @@ def test_lists_match_the_oracle(method, similarity, smoothing):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_blend_matches_the_oracle(monkeypatch, seed):
+@pytest.mark.parametrize("list_cost", [0, 1e9])
+def test_blend_matches_the_oracle(monkeypatch, seed, list_cost):
+    monkeypatch.setattr(ridge, "_LIST_COST", list_cost)
     monkeypatch.setattr(ridge, "_GRAM_CELLS", 100)
     settings = {"item_k": 6, "ridge": 0.6, "item_share": 0.6, "neighbour_power": 2, "beta": 0.1 * seed}
     assert_lists_match(awkward_ratings(seed), 1e-5, method="blend", k=4, **settings)

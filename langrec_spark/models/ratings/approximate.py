@@ -26,7 +26,7 @@ from langrec_spark.models.ratings.profiles import Collection
 from langrec_spark.models.ratings.shards import (
     SHARD_SCHEMA,
     Shards,
-    for_each_shard,
+    for_each_record,
     from_entries,
     packed,
     resharded,
@@ -84,7 +84,7 @@ def sampled_recall(
         yield packed(0, sparse.rows_for(rows, rows.codes[drawn]))
 
     def sample(shards: Shards) -> Shards:
-        frame = for_each_shard(shards, sampled, SHARD_SCHEMA)
+        frame = for_each_record(shards, sampled, SHARD_SCHEMA)
         return Shards(frame, 1, math.ceil(shards.rows * share), math.ceil(shards.entries * share))
 
     unlimited = replace(params, max_join=1e300)

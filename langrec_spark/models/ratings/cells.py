@@ -33,10 +33,11 @@ def to_cells(rows: Sparse) -> dict[str, Any]:
 
 def from_cells(records: Iterable[Mapping[Any, Any]]) -> Sparse:
     """The inverse of `to_cells`, for any number of records with different codes."""
-    return stacked([_piece(record) for record in records])
+    return stacked([piece_of(record) for record in records])
 
 
-def _piece(record: Mapping[Any, Any]) -> Sparse:
+def piece_of(record: Mapping[Any, Any]) -> Sparse:
+    """The rows of one record."""
     codes, lengths = (np.frombuffer(record[name], _INTEGER).astype(np.int32) for name in ("codes", "lengths"))
     table = pq.ParquetFile(pa.BufferReader(record["entries"])).read(use_threads=False)
     return Sparse(codes, offsets(lengths), _array(table["column"], np.int32), _array(table["value"], np.float64))

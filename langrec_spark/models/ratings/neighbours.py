@@ -20,7 +20,6 @@ from langrec_spark.kernels.sparse import Sparse
 from langrec_spark.models.blocks import per_block, to_blocks
 from langrec_spark.models.catalogue import unpack_catalogue
 from langrec_spark.models.ranking import top_k
-from langrec_spark.models.ratings.cells import from_cells
 from langrec_spark.models.ratings.planning import POOL_ENTRIES, Size, join_plan
 from langrec_spark.models.ratings.shards import (
     SHARD_SCHEMA,
@@ -65,7 +64,7 @@ def by_tiles(queries: Shards, candidates: Shards, catalogue: DataFrame, across: 
         return packed(tile, links or asking)
 
     def merge(tile: int, found: pd.DataFrame) -> pd.DataFrame:
-        each = (from_cells([record]) for record in found.to_dict("records"))
+        each = (unpacked(records) for _, records in found.groupby("shard"))
         return packed(tile, functools.reduce(lambda left, right: best_of_both(left, right, k), each))
 
     tiles = queries.count * across

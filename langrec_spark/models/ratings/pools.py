@@ -11,7 +11,7 @@ from langrec_spark.kernels import sparse
 from langrec_spark.kernels.packing import offsets
 from langrec_spark.kernels.pooling import copy_rows, next_batch
 from langrec_spark.kernels.sparse import Sparse
-from langrec_spark.models.ratings.cells import from_cells
+from langrec_spark.models.ratings.cells import piece_of
 from langrec_spark.models.ratings.planning import POOL_ENTRIES
 
 
@@ -22,7 +22,7 @@ def too_large(entries: int, limit: int) -> InputError:
 class Pool:
     def __init__(self, *parts: pd.DataFrame) -> None:
         """Each part holds records of shards. A row may come more than once."""
-        self._pieces = [_narrowed(from_cells([record])) for part in parts for record in part.to_dict("records")]
+        self._pieces = [_narrowed(piece_of(record)) for part in parts for record in part.to_dict("records")]
         size = max((piece.codes.max(initial=0) for piece, _ in self._pieces), default=0) + 1
         self._piece, self._row, self._length = (np.zeros(size, np.int32) for _ in range(3))
         for number, (piece, _) in enumerate(self._pieces):
@@ -44,7 +44,7 @@ class Pool:
             end, first_in = next_batch(links, first, self._length, POOL_ENTRIES)
             if end == first < count:
                 raise too_large(self._length[first_in == first].sum(), POOL_ENTRIES)
-            yield sparse.rows_for(links, links.codes[first:end]), self.rows(np.flatnonzero(first_in < end))
+            yield sparse.between(links, first, end), self.rows(np.flatnonzero(first_in < end))
             if (first := end) == count:
                 return
 

@@ -17,7 +17,7 @@ from langrec_spark.models.blocks import cores, small
 from langrec_spark.models.catalogue import check_item_count
 from langrec_spark.models.ranking import numbered
 from langrec_spark.models.ratings.planning import POOL_ENTRIES, Size, results_per_user, shard_count
-from langrec_spark.models.ratings.shards import Shards, decoded, for_each_shard, from_entries, to_entries
+from langrec_spark.models.ratings.shards import Shards, decoded, for_each_record, from_entries, to_entries
 from langrec_spark.params.ratings import RatingsParams
 from langrec_spark.tables import ITEM_TOTALS, USER_TOTALS, Keep
 
@@ -77,7 +77,7 @@ def column_totals(shards: Shards) -> DataFrame:
         yield pd.DataFrame(column_sums(sparse.weighted(profiles)))
 
     schema = "column int, count long, part0 double, part1 double, part2 double, part3 double"
-    by_item = for_each_shard(shards, partial, schema).groupBy(F.col("column").alias("item"))
+    by_item = for_each_record(shards, partial, schema).groupBy(F.col("column").alias("item"))
     total = F.expr("sum(part3) + sum(part2) + sum(part1) + sum(part0)")
     return by_item.agg(total.alias("total"), F.sum("count").alias("count"))
 
@@ -109,7 +109,7 @@ def user_totals(collection: Collection) -> DataFrame:
         total = sparse.row_sums(profiles, profiles.values)
         yield pd.DataFrame({"user": profiles.codes, "total": total, "count": np.diff(profiles.starts)})
 
-    rows = for_each_shard(collection.users.shards, totals, "user int, total double, count long").where("count > 0")
+    rows = for_each_record(collection.users.shards, totals, "user int, total double, count long").where("count > 0")
     return decoded(rows, "user", collection.users.codes, "user_id").select(*USER_TOTALS.columns)
 
 

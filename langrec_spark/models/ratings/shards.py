@@ -1,10 +1,11 @@
-"""A sparse matrix on Spark: row `code` lives in shard `code % count`, which is a record of binary cells, or a few.
+"""A sparse matrix on Spark: row `code` lives in shard `code % count`, which is a few records of binary cells.
 
 Moving a shard is a copy of bytes, however many entries it has.
 """
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -15,13 +16,14 @@ from langrec_spark.kernels import sparse
 from langrec_spark.kernels.packing import cells, joined, offsets
 from langrec_spark.kernels.sparse import Sparse
 from langrec_spark.models.blocks import per_block, to_blocks
-from langrec_spark.models.ratings.cells import CELL_SCHEMA, from_cells, to_cells
+from langrec_spark.models.ratings.cells import CELL_SCHEMA, from_cells, piece_of, to_cells
 from langrec_spark.models.ratings.planning import BYTES_PER_ENTRY
 from langrec_spark.tables import Keep
 
 SHARD_SCHEMA = f"shard int, {CELL_SCHEMA}"
 _ENTRY_TYPES = {"row": np.int32, "column": np.int32, "value": np.float64, "time": np.float64, "decay": np.float64}
 _PACKED_ENTRIES = 1_000_000
+_RECORD_ENTRIES = 400_000
 
 Assemble = Callable[..., Sparse]  # Takes the arrays of _ENTRY_TYPES by name, in no order; absent ones are empty.
 
@@ -47,7 +49,10 @@ class Shards:
 
 
 def packed(shard: int, rows: Sparse) -> pd.DataFrame:
-    return pd.DataFrame([{"shard": shard, **to_cells(rows)}])
+    """At least one record. Each is small, because every operator of a Spark stage keeps a copy of its largest row."""
+    cuts = np.flatnonzero(np.diff(rows.starts[:-1] // _RECORD_ENTRIES)) + 1
+    pieces = (sparse.between(rows, *ends) for ends in pairwise([0, *cuts, len(rows.codes)]))
+    return pd.DataFrame([{"shard": shard, **to_cells(piece)} for piece in pieces])
 
 
 def unpacked(records: pd.DataFrame) -> Sparse:
@@ -65,13 +70,13 @@ def in_pieces(records: pd.DataFrame, most: int) -> Iterator[Sparse]:
     yield unpacked(records.iloc[first:])
 
 
-def for_each_shard(shards: Shards, kernel: Callable[[int, Sparse], Iterator[pd.DataFrame]], schema: str) -> DataFrame:
-    """Without a shuffle."""
+def for_each_record(shards: Shards, kernel: Callable[[int, Sparse], Iterator[pd.DataFrame]], schema: str) -> DataFrame:
+    """Without a shuffle, and so for each record of a shard by itself."""
 
     def call(batches: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
         for batch in batches:
             for record in batch.to_dict("records"):
-                yield from kernel(record["shard"], from_cells([record]))
+                yield from kernel(record["shard"], piece_of(record))
 
     return shards.frame.mapInPandas(call, schema)
 
@@ -104,7 +109,7 @@ def to_entries(shards: Shards) -> DataFrame:
         for first in range(0, len(whole), _PACKED_ENTRIES):
             yield whole.iloc[first : first + _PACKED_ENTRIES]
 
-    return for_each_shard(shards, entries, "row int, column int, value double, rank int")
+    return for_each_record(shards, entries, "row int, column int, value double, rank int")
 
 
 def transposed(shards: Shards, count: int, rows: int) -> Shards:
@@ -115,7 +120,7 @@ def transposed(shards: Shards, count: int, rows: int) -> Shards:
         swapped = {"row": own.columns, "column": sparse.spread(own, own.codes), "value": own.values}
         yield _pieces(pd.DataFrame(swapped, copy=False), count)
 
-    frame = _assembled(for_each_shard(shards, pack, _PIECE_SCHEMA), count, by_column)
+    frame = _assembled(for_each_record(shards, pack, _PIECE_SCHEMA), count, by_column)
     return Shards(frame, count, rows, shards.entries)
 
 
@@ -128,7 +133,7 @@ def resharded(shards: Shards, count: int) -> Shards:
 
     if count == shards.count:
         return shards
-    return replace(shards, frame=for_each_shard(shards, split, SHARD_SCHEMA), count=count)
+    return replace(shards, frame=for_each_record(shards, split, SHARD_SCHEMA), count=count)
 
 
 def by_column(row: np.ndarray, column: np.ndarray, value: np.ndarray, **_: np.ndarray) -> Sparse:

@@ -12,10 +12,9 @@ from pyspark.sql import functions as F
 from langrec_spark.kernels import sparse
 from langrec_spark.kernels.packing import joined
 from langrec_spark.models.blocks import per_block, to_blocks
-from langrec_spark.models.ratings.cells import to_cells
 from langrec_spark.models.ratings.planning import POOL_BYTES
 from langrec_spark.models.ratings.pools import too_large
-from langrec_spark.models.ratings.shards import SHARD_SCHEMA, Shards, for_each_shard, resharded, unpacked
+from langrec_spark.models.ratings.shards import SHARD_SCHEMA, Shards, for_each_record, packed, resharded, unpacked
 
 
 @dataclass(frozen=True)
@@ -77,14 +76,14 @@ def _shipped(need: Need, blocks: int, measure: bool = False) -> DataFrame:
 
     def answer(block: int, source: pd.DataFrame, asks: pd.DataFrame) -> pd.DataFrame:
         rows = unpacked(source)
-        wishes = [(ask["asker"], joined([ask["wanted"]], np.int32)) for ask in asks.to_dict("records")]
+        wishes = [(asker, np.unique(joined(own, np.int32))) for asker, own in asks.groupby("asker")["wanted"]]
         if measure:
             return pd.DataFrame([(asker, sparse.lengths_for(rows, codes).sum()) for asker, codes in wishes])
-        return pd.DataFrame([{"shard": asker, **to_cells(sparse.rows_for(rows, codes))} for asker, codes in wishes])
+        return pd.concat([pd.DataFrame(), *(packed(asker, sparse.rows_for(rows, codes)) for asker, codes in wishes)])
 
     parts = {
         "source": to_blocks(need.source.frame, F.col("shard") * turns, turns).drop("shard"),
-        "asks": for_each_shard(resharded(need.wanted, blocks), ask, "block int, asker int, wanted binary"),
+        "asks": for_each_record(resharded(need.wanted, blocks), ask, "block int, asker int, wanted binary"),
     }
     answers = per_block(parts, sources * turns, answer, "shard int, count long" if measure else SHARD_SCHEMA)
     return answers.withColumnRenamed("shard", "block")

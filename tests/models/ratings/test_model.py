@@ -2,14 +2,16 @@
 
 import itertools
 import math
+from dataclasses import replace
 
 import chispa
 import pytest
 
 from langrec_spark.errors import InputError
+from langrec_spark.kernels import sparse
 from langrec_spark.models.catalogue import Rules
 from langrec_spark.models.ratings import neighbours as search
-from langrec_spark.models.ratings import planning, profiles
+from langrec_spark.models.ratings import planning, profiles, shards
 from langrec_spark.models.ratings.approximate import sampled_recall
 from langrec_spark.models.ratings.explaining import pair_reasons, pair_scores
 from langrec_spark.models.ratings.model import fit, item_knn, merged, sweep
@@ -161,6 +163,22 @@ def test_blocks_shrink_until_their_neighbours_fit_or_the_run_is_refused(spark, k
     monkeypatch.setattr(planning, "NARROW_ENTRIES", 3)
     with pytest.raises(InputError, match="Lower k"):
         model.recommendations()
+
+
+def test_shards_of_several_records_change_nothing(spark, keep):
+    def cut(rows):
+        def halves(shard, own):
+            for first in (0, 1):
+                yield shards.packed(shard, sparse.rows_for(own, own.codes[first::2]))
+
+        return replace(rows, frame=shards.for_each_record(rows, halves, shards.SHARD_SCHEMA))
+
+    oracle, params = both(RATINGS, k=3, block_size=13, plan="tiles")
+    model = fit(as_frame(spark, RATINGS), params, keep=keep)
+    users = replace(model.collection.users, shards=cut(model.collection.users.shards))
+    model.collection, model.queries = replace(model.collection, users=users), users
+    model.links = cut(model.links)
+    assert_lists(model.recommendations().collect(), oracle)
 
 
 def test_merged_follows_the_duplicates_rule(spark):
