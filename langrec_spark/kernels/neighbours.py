@@ -9,8 +9,9 @@ from langrec_spark.kernels.screening import TOO_MANY_TIES, screen
 from langrec_spark.kernels.similarity import candidate_weights, in_units
 from langrec_spark.kernels.sparse import Sparse, row_sums
 
-_DENSE_SHARE = 1 / 16  # An item that this share of the candidates have is quicker as a dense row.
+_DENSE_SHARE = 1 / 12  # An item that this share of the candidates have is quicker as a dense row.
 _DENSE_CELLS = 2**20  # The dense rows of one chunk of candidates stay in cache.
+_WIDEST = 2**13  # Candidates in a chunk.
 _SHORTLIST_CELLS = 2**23
 _INDEX_COST = 10  # Postings that could be searched in the time that either way takes to index one entry.
 
@@ -101,7 +102,7 @@ def _search(
 
     is_dense = raters > _DENSE_SHARE * len(offsets)
     dense_row = np.cumsum(is_dense) * is_dense
-    width = int(np.clip(min(_DENSE_CELLS / (dense_row.max() + 1), len(offsets) + 63) // 64, 1, 128)) * 64
+    width = int(np.clip(min(_DENSE_CELLS / (dense_row.max() + 1), len(offsets) + 63) // 64, 1, _WIDEST // 64)) * 64
     room, screened = 2 * k + 96, np.flatnonzero(by_screen)
     for first in range(0, len(screened), step := max(1, _SHORTLIST_CELLS // room)):
         chosen = screened[first : first + step]

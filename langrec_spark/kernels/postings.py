@@ -3,7 +3,7 @@
 import numpy as np
 
 from langrec_spark.kernels.heap import drain, offer
-from langrec_spark.kernels.jit import kernel
+from langrec_spark.kernels.jit import kernel, prefetch
 from langrec_spark.kernels.similarity import NOISE_BITS, UNITS
 from langrec_spark.kernels.sparse import Sparse
 
@@ -53,6 +53,8 @@ def search_postings(
             totals[:], base = 0, 1
         least = np.int64(max(floors[query], 0)) << NOISE_BITS  # No offset is positive, so a lower sum cannot make it.
         for at in range(len(items)):  # Nor can one below what k others reach on one item alone.
+            prefetch(members, starts[items[at]])
+            prefetch(values, starts[items[at]])
             least = max(least, np.int64(weights[at] * sure_values[items[at]]) + lowest_offset - 2 * _HALF)
         bar, count = base + least, np.uint64(0)
         for at in range(len(items)):
@@ -104,6 +106,10 @@ def settle(
             weights[queries.columns[at]] = queries.values[at]
         for place in range(lengths[index]):
             candidate, total = np.int64(shortlists[index, place]), 0
+            ahead = candidates.starts[shortlists[index, min(place + 1, lengths[index] - 1)]]
+            for step in range(0, 64, 8):
+                prefetch(candidates.columns, ahead + step)
+                prefetch(candidates.values, ahead + step)
             for entry in range(np.uint64(candidates.starts[candidate]), np.uint64(candidates.starts[candidate + 1])):
                 total += np.int64(weights[np.uint32(candidates.columns[entry])] * candidates.values[entry])
             size = offer(keys, ids, size, len(keys), _rounded(total, offsets[candidate]), candidate)

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from langrec_spark.kernels.heap import drain, offer
-from langrec_spark.kernels.jit import kernel
+from langrec_spark.kernels.jit import kernel, prefetch
 from langrec_spark.kernels.neighbourhoods import Lists, Neighbourhoods, without_noise
 from langrec_spark.kernels.selection import Catalogue, Picker, fill_from_popularity, is_open, take
 from langrec_spark.kernels.sparse import Sparse, row_sums
@@ -115,8 +115,9 @@ def _set_terms(block: Neighbourhoods, user: int, terms: _Terms, scratch: _Scratc
     n, alpha, place_of, column = len(own), block.alpha, scratch.marks, scratch.per_own_item
     for j in range(n):
         place_of[own[j]], from_unrated[j] = j, 0
-    for v in range(len(rows)):  # Touches every profile at once, so that their cache misses overlap.
-        weights[v] = seen[seen_starts[rows[v]]] + seen_items[seen_starts[rows[v]]]
+    for row in rows:
+        prefetch(seen, seen_starts[row])
+        prefetch(seen_items, seen_starts[row])
     count, mean_alpha, mean_alpha_squared = np.uint64(0), 0.0, 0.0
     for v in range(len(rows)):
         for at in range(np.uint64(seen_starts[rows[v]]), np.uint64(seen_starts[rows[v] + 1])):

@@ -6,12 +6,13 @@ are posting lists.
 
 import numpy as np
 
-from langrec_spark.kernels.jit import kernel
+from langrec_spark.kernels.jit import kernel, prefetch
 from langrec_spark.kernels.similarity import NOISE_BITS, UNITS
 from langrec_spark.kernels.sparse import Sparse
 
 TOO_MANY_TIES = -1
 _STRIDE = 64  # Scores are compared with the threshold this many at a time.
+_AHEAD = 4  # A short posting list costs little but the wait for it, so it is asked for this many items early.
 _TINY = 1e-18  # The least weight, so that a positive sum means "shares an item".
 
 
@@ -30,7 +31,7 @@ def screen(
     starts = np.zeros(len(dense_row) + 2, np.int64)
     sums, chunk_offsets = np.zeros(width, np.float32), np.zeros(width, np.float32)
     rows, weights = np.zeros(len(dense) + 4, np.int64), np.zeros(len(dense) + 4, np.float32)
-    largest_offset = -offsets.min()
+    items, largest_offset = queries.columns, -offsets.min()
     for first in range(0, len(offsets), width):
         last = min(first + width, len(offsets))
         members, values = _index_chunk(candidates, first, last, dense_row, dense, starts)
@@ -41,7 +42,12 @@ def screen(
                 continue
             query, used = chosen[index], 0
             for at in range(queries.starts[query], queries.starts[query + 1]):
-                item, weight = queries.columns[at], np.float32(max(queries.values[at] / UNITS, _TINY))
+                item, weight = items[at], np.float32(max(queries.values[at] / UNITS, _TINY))
+                prefetch(starts, np.int64(items[min(at + 2 * _AHEAD, len(items) - 1)]))
+                ahead = starts[items[min(at + _AHEAD, len(items) - 1)]]
+                for step in (0, 16):
+                    prefetch(members, ahead + 2 * step)
+                    prefetch(values, ahead + step)
                 rows[used], weights[used] = dense_row[item], weight
                 used += dense_row[item] > 0
                 for entry in range(np.uint64(starts[item]), np.uint64(starts[item + 1])):
