@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import math
 import os
 import statistics
 import subprocess
@@ -17,7 +18,6 @@ import psutil
 
 from benchmarks.places import ROOT
 
-MEMORY_CAP_MB = 7_000  # On all of a run's processes together.
 _POLL_SECONDS = 0.5
 _SHORT_TASK_MS = 2_000  # Below this, a task's time is mostly that of loading code.
 
@@ -33,8 +33,10 @@ class Measured:
     longest_task: float | None  # over the median of its stage, in the worst stage
 
 
-def measure(command: Sequence[object], limit: float = float("inf"), log_tasks: bool = False) -> Measured:
-    """`{out}` in the command stands for a new folder. Spark's log of tasks takes a little time, so it is optional."""
+def measure(
+    command: Sequence[object], limit: float = math.inf, *, cap_mb: float = math.inf, log_tasks: bool = False
+) -> Measured:
+    """`{out}` in the command stands for a new folder. A run fails if its processes together hold more than `cap_mb`."""
     peaks = {"jvm": 0.0, "worker": 0.0, "driver": 0.0}
     shuffled: dict[Path, int] = {}
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder, open(f"{folder}/log", "w+") as log:
@@ -49,7 +51,7 @@ def measure(command: Sequence[object], limit: float = float("inf"), log_tasks: b
         process = psutil.Popen(argv, cwd=ROOT, env=environment, stdout=log, stderr=subprocess.STDOUT)
         family: set[psutil.Process] = {process}
         held = 0.0
-        while (code := _waited(process)) is None and time.monotonic() - began < limit and held < MEMORY_CAP_MB:
+        while (code := _waited(process)) is None and time.monotonic() - began < limit and held < cap_mb:
             held = 0.0
             with contextlib.suppress(psutil.Error, OSError):
                 family.update(process.children(recursive=True))
@@ -64,8 +66,8 @@ def measure(command: Sequence[object], limit: float = float("inf"), log_tasks: b
             with contextlib.suppress(psutil.Error):
                 member.kill()
         psutil.wait_procs(list(family), timeout=60)
-        if held >= MEMORY_CAP_MB:
-            raise SystemExit(f"{' '.join(argv)} took more than {MEMORY_CAP_MB:,} MB: {peaks}")
+        if held >= cap_mb:
+            raise SystemExit(f"{' '.join(argv)} took more than {cap_mb:,} MB: {peaks}")
         if code:
             log.seek(0)
             raise SystemExit(f"{' '.join(argv)} failed:\n{log.read()[-3000:]}")

@@ -21,6 +21,7 @@ from benchmarks.single_machine import kernel_seconds
 from benchmarks.speed_plot import draw
 
 RESULTS = ROOT / "out" / "speed.csv"
+MEMORY_CAP_MB = 7_000  # On the two largest cases.
 
 
 class Bench:
@@ -34,10 +35,10 @@ class Bench:
             rows.to_parquet(path, index=False, row_group_size=500_000)
         return path
 
-    def run(self, case: str, name: str, *command: object, stop_at: float = 0, log_tasks: bool = False) -> None:
+    def run(self, case: str, name: str, *command: object, stop_at: float = 0, **how: Any) -> None:
         """The first run of a case is what the others are measured against; `stop_at` is a multiple of its time."""
         first = next((row["seconds"] for row in self.rows if row["case"] == case), 0)
-        self.add(case, name, **asdict(measure(command, first * stop_at or float("inf"), log_tasks)))
+        self.add(case, name, **asdict(measure(command, first * stop_at or float("inf"), **how)))
 
     def add(self, case: str, name: str, **figures: Any) -> None:
         self.rows.append({"case": case, "run": name, "seed": self.seed, **figures})
@@ -156,13 +157,13 @@ def commands(bench: Bench) -> None:
 
 
 def scale(bench: Bench) -> None:
-    bench.ours("80M ratings", "langrec", "recommend", bench.file("huge"), "--k", 50)
+    bench.ours("80M ratings", "langrec", "recommend", bench.file("huge"), "--k", 50, cap_mb=MEMORY_CAP_MB)
     bench.estimate("80M ratings", bench.file("huge"))
 
 
 def long_log(bench: Bench) -> None:
     log = bench.file("clicks", lambda: generate.events(2_000_000, 400_000, 5, bench.seed))
-    bench.ours("10M events", "langrec", "next-items", log)
+    bench.ours("10M events", "langrec", "next-items", log, cap_mb=MEMORY_CAP_MB)
 
 
 CASES: dict[str, Callable[[Bench], None]] = {
