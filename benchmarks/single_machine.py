@@ -44,6 +44,7 @@ def kernel_seconds(path: str) -> dict[str, float]:
     from langrec_spark.kernels.neighbours import nearest
 
     ratings = matrix_of(path)
+    ratings = ratings[ratings.getnnz(axis=1) > 0]  # similaripy fails on a matrix that ends in an empty row.
     asked = np.arange(0, ratings.shape[0], round(1 / _KERNEL_QUERIES) if ratings.nnz > 2e6 else 1, dtype=np.int32)
     starts, values = ratings.indptr.astype(np.int64), ratings.data.astype(np.float64)
     profiles = sparse.Sparse(np.arange(ratings.shape[0], dtype=np.int32), starts, ratings.indices, values)

@@ -60,7 +60,7 @@ def test_a_refusal_inside_a_task_ends_the_run_as_bad_input(spark, tmp_path):
         raise InputError("Too large. Lower k.")
 
     with pytest.raises(InputError, match=r"^Too large. Lower k.$"):
-        publish(spark, tmp_path, during=lambda run: spark.range(1).mapInPandas(refuse, "id long").collect())
+        publish(spark, tmp_path, during=lambda run: run.staged("rows", spark.range(1).mapInPandas(refuse, "id long")))
     assert states(tmp_path) == [("failed", 2)]
 
 
