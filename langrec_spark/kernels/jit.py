@@ -18,8 +18,7 @@ def kernel(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
         return numba.njit(**options)(function)
 
 
-@intrinsic
-def prefetch(typing: Any, array: Any, index: Any) -> Any:
+def _prefetch_source(typing: Any, array: Any, index: Any) -> Any:
     """In a kernel, prefetch(array, index) starts loading that element into the cache. Any index is harmless."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
@@ -30,3 +29,6 @@ def prefetch(typing: Any, array: Any, index: Any) -> Any:
         builder.call(function, [address, word(0), word(3), word(1)])  # To read, to keep close, and as data.
 
     return numba.void(array, index), emit
+
+
+prefetch: Any = intrinsic(_prefetch_source)
