@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from langrec_spark.kernels.heap import drop_top, heapify
+from langrec_spark.kernels.heap import offer
 from langrec_spark.kernels.jit import kernel
 from langrec_spark.kernels.neighbourhoods import Lists, Neighbourhoods, without_noise
-from langrec_spark.kernels.selection import Catalogue, Picker, fill_from_popularity, is_open, take
+from langrec_spark.kernels.selection import Catalogue, Picker, fill_from_popularity, is_open, take_offered
 from langrec_spark.kernels.sparse import Sparse
 
 
@@ -23,25 +23,25 @@ def mixture_lists(
     novelty = np.exp(-log_prior) / max(np.count_nonzero(background), 1)
     user_side, item_side, is_touched = np.zeros(items), np.zeros(items), np.zeros(items, np.bool_)
     touched, keys, ids = np.empty(items + 1, np.uint32), np.empty(items), np.empty(items, np.int32)
-    factors = np.zeros((len(profiles.codes), 2))
+    votes, factors = np.empty(items), np.zeros((len(profiles.codes), 2))
     for user in range(len(profiles.codes)):
-        count, mean_alpha, filled = np.int64(0), 0.0, np.int64(0)
+        count, mean_alpha = np.int64(0), 0.0
         for at in range(priors.starts[user], priors.starts[user + 1]):
             count = _add(seen, priors.columns[at], priors.values[at], user_side, is_touched, touched, count)
             mean_alpha += priors.values[at] * alpha[priors.columns[at]]
         rated_by_neighbours = count
         count = _add_item_side(profiles, user, item_weights, item_side, is_touched, touched, count)
-        for item in touched[:count]:
-            user_side[item] = (user_side[item] + mean_alpha * background[item]) * novelty[item]
-            item_side[item] *= novelty[item]
         # The scales ignore the rules, so that a rule never changes the order of the items that it lets through.
         for at in range(profiles.starts[user], profiles.starts[user + 1]):
             is_touched[profiles.columns[at]] = False
         best_user_side, best_item_side = 0.0, 0.0
-        for item in touched[:count]:
+        for place in range(np.uint64(count)):  # The only pass that jumps about among all items.
+            item = touched[place]
+            keys[place] = (user_side[item] + mean_alpha * background[item]) * novelty[item]
+            votes[place] = item_side[item] * novelty[item]
             if is_touched[item]:
-                best_user_side = max(best_user_side, user_side[item])
-                best_item_side = max(best_item_side, item_side[item])
+                best_user_side, best_item_side = max(best_user_side, keys[place]), max(best_item_side, votes[place])
+            user_side[item], item_side[item], is_touched[item] = 0, 0, False
         if not item_share:
             factors[user, 0] = 1
         elif best_user_side > 0:
@@ -51,26 +51,31 @@ def mixture_lists(
 
         for at in range(barred.starts[user], barred.starts[user + 1]):
             picker.barred[barred.columns[at]] = user
-        size = 0
+        size, of_users, of_items = 0, factors[user, 0], factors[user, 1]
         for place in range(count):
-            item = touched[place]
-            score = factors[user, 0] * user_side[item] + factors[user, 1] * item_side[item]
-            keys[size], ids[size] = without_noise(score), item
-            size += (place < rated_by_neighbours or item_side[item] > 0) and picker.barred[item] != user
-            user_side[item], item_side[item], is_touched[item] = 0, 0, False
-        heapify(keys, ids, size)
-        while size and filled < lists.items.shape[1]:
-            top = np.int64(ids[0])
-            if is_open(catalogue, picker, user, top):
-                take(catalogue, picker, user, top)
-                lists.items[user, filled], lists.scores[user, filled] = top, keys[0]
-                filled += 1
-            size = drop_top(keys, ids, size)
-        lists.scored[user] = filled
-        lists.lengths[user] = fill_from_popularity(
-            catalogue, picker, user, lists.items[user], lists.scores[user], filled
-        )
+            keys[size], ids[size] = without_noise(of_users * keys[place] + of_items * votes[place]), touched[place]
+            size += (place < rated_by_neighbours) | (votes[place] > 0)
+        _list_best(keys[:size], ids, catalogue, picker, user, lists)
     return factors
+
+
+@kernel
+def _list_best(
+    values: np.ndarray, candidates: np.ndarray, catalogue: Catalogue, picker: Picker, user: int, lists: Lists
+) -> None:
+    items, scores, filled = lists.items[user], lists.scores[user], np.int64(0)
+    keys, ids = np.empty_like(scores), np.empty_like(items)
+    while filled < len(items):  # Another round replaces those whose category filled up.
+        missing, size, bar = len(items) - filled, np.int64(0), -np.inf
+        for place in range(len(values)):
+            if values[place] >= bar and is_open(catalogue, picker, user, np.int64(candidates[place])):
+                size = offer(keys, ids, size, missing, values[place], np.int64(candidates[place]))
+                bar = -keys[0] if size == missing else bar
+        filled = take_offered(catalogue, picker, user, keys, ids, size, items, scores, filled)
+        if size < missing:
+            break
+    lists.scored[user] = filled
+    lists.lengths[user] = fill_from_popularity(catalogue, picker, user, items, scores, filled)
 
 
 @kernel

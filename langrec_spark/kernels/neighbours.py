@@ -7,7 +7,7 @@ from langrec_spark.kernels.packing import offsets as starts_from
 from langrec_spark.kernels.postings import inverted, search_postings, settle
 from langrec_spark.kernels.screening import TOO_MANY_TIES, screen
 from langrec_spark.kernels.similarity import candidate_weights, in_units
-from langrec_spark.kernels.sparse import Sparse, row_sums
+from langrec_spark.kernels.sparse import Sparse, places_of, row_sums
 
 _DENSE_SHARE = 1 / 12  # An item that this share of the candidates have is quicker as a dense row.
 _DENSE_CELLS = 2**20  # The dense rows of one chunk of candidates stay in cache.
@@ -38,7 +38,7 @@ def best(
         full = np.diff(known.starts) == k
         floors[full] = known.values[known.starts[1:][full] - 1] / unit[full] - 2
     links = _links(queries, candidates, unit, *_search(queries, candidates, offsets, items, floors, k))
-    return best_of_both(known, links, k) if known else links
+    return best_of_both(known, links, k) if known and len(known.columns) else links
 
 
 @kernel
@@ -87,18 +87,9 @@ def _search(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each query by the quicker of two exact ways: screened and then settled, or by posting lists."""
     k = max(1, min(k, len(offsets)))
-    at = np.searchsorted(candidates.codes, queries.codes)
-    own = np.where(np.append(candidates.codes, -1)[at] == queries.codes, at, -1)
-    results = _empty_results(len(own), k)
-
+    own, results = places_of(candidates.codes, queries.codes), _empty_results(len(queries.codes), k)
     raters = np.bincount(candidates.columns, minlength=items)
-    # Screening looks at every candidate and then settles the best, but pays far less for each posting.
-    lengths = np.diff(candidates.starts)
-    settling = k * (lengths @ lengths) / max(lengths.sum(), 1)  # Long profiles are the likelier neighbours.
-    savings = row_sums(queries, raters[queries.columns]) - len(offsets) / 8 - settling / 2
-    by_screen, indexing = savings > 0, _INDEX_COST * len(candidates.columns)
-    if min(gain := savings[by_screen].sum(), loss := -savings[~by_screen].sum()) < indexing:
-        by_screen[:] = gain > loss
+    by_screen = _quicker_by_screen(queries, candidates, raters, k)
 
     is_dense = raters > _DENSE_SHARE * len(offsets)
     dense_row = np.cumsum(is_dense) * is_dense
@@ -114,6 +105,17 @@ def _search(
         postings = inverted(candidates, items)
         search_postings(queries, own, floors, np.flatnonzero(~by_screen), postings, offsets, *results)
     return results
+
+
+def _quicker_by_screen(queries: Sparse, candidates: Sparse, raters: np.ndarray, k: int) -> np.ndarray:
+    """Screening looks at every candidate and then settles the best, but pays far less for each posting."""
+    lengths = np.diff(candidates.starts)
+    settling = k * (lengths @ lengths) / max(lengths.sum(), 1)  # Long profiles are the likelier neighbours.
+    savings = row_sums(queries, raters[queries.columns]) - len(lengths) / 8 - settling / 2
+    by_screen, indexing = savings > 0, _INDEX_COST * len(candidates.columns)
+    if min(gain := savings[by_screen].sum(), loss := -savings[~by_screen].sum()) < indexing:
+        by_screen[:] = gain > loss
+    return by_screen
 
 
 def _empty_results(queries: int, k: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -3,17 +3,29 @@
 import numpy as np
 
 from langrec_spark.kernels.jit import kernel
-from langrec_spark.kernels.sparse import Sparse
+from langrec_spark.kernels.packing import offsets
+from langrec_spark.kernels.sparse import Sparse, places_of
+
+
+def taken(rows: Sparse, codes: np.ndarray) -> Sparse:
+    """The rows of those of `codes` that are present. Several times quicker than `rows_for`, which needs no numba."""
+    at = places_of(rows.codes, codes)
+    at = at[at >= 0]
+    starts = offsets(rows.starts[at + 1] - rows.starts[at])
+    own = Sparse(rows.codes[at], starts, np.empty(starts[-1], np.int32), np.empty(starts[-1], rows.values.dtype))
+    copy_rows(rows, None, at, own, np.arange(len(at)))
+    return own
 
 
 @kernel
-def copy_rows(source: Sparse, levels: np.ndarray, rows: np.ndarray, target: Sparse, places: np.ndarray) -> None:
-    """Row rows[r] of `source`, whose values are places in `levels`, becomes row places[r] of `target`."""
+def copy_rows(source: Sparse, levels: np.ndarray | None, rows: np.ndarray, target: Sparse, places: np.ndarray) -> None:
+    """Row rows[r] of `source` becomes row places[r] of `target`. With `levels`, its values are places in them."""
     for r in range(len(rows)):
         first, end, to = source.starts[rows[r]], source.starts[rows[r] + 1], target.starts[places[r]]
         for at in range(np.uint64(end - first)):
             target.columns[np.uint64(to) + at] = source.columns[np.uint64(first) + at]
-            target.values[np.uint64(to) + at] = levels[source.values[np.uint64(first) + at]]
+            value = source.values[np.uint64(first) + at]
+            target.values[np.uint64(to) + at] = value if levels is None else levels[value]
 
 
 @kernel

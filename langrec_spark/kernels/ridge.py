@@ -4,12 +4,13 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from langrec_spark.kernels.jit import kernel
+from langrec_spark.kernels.jit import kernel, prefetch
 from langrec_spark.kernels.packing import offsets
 from langrec_spark.kernels.postings import inverted
 from langrec_spark.kernels.sparse import Sparse, row_sums, rows_for, spread
 
 _GRAM_CELLS = 60_000_000  # float32
+_AHEAD = 6  # On sparse data the wait for a user's ratings is most of the work.
 _LIST_COST = 4  # Of a rating in `_by_lists`, in terms of `_by_rows`.
 
 
@@ -83,19 +84,27 @@ def _by_rows(
 ) -> None:  # fmt: skip
     """For dense data, where lists have many items in common: a row of G is worked out once for all of them."""
     _, user_starts, user_items, user_ratings = by_user
-    members, row = lists.columns, np.zeros(len(by_item.codes))
+    members, row, raters, ratings = lists.columns, np.zeros(len(by_item.codes)), by_item.columns, by_item.values
     # Lists are in item order, so but for a target's only the part of a row up to the diagonal is read.
     diagonal = user_starts[:-1].copy()
     for item in range(len(by_item.codes)):
         work, ends = 0, user_starts[1:] if is_target[item] else diagonal
         for at in range(by_item.starts[item], by_item.starts[item + 1]):
-            user, rating = by_item.columns[at], by_item.values[at]
+            far, near = raters[min(at + 2 * _AHEAD, len(raters) - 1)], raters[min(at + _AHEAD, len(raters) - 1)]
+            prefetch(user_starts, far)
+            prefetch(diagonal, far)
+            for step in (0, 8):
+                prefetch(user_items, user_starts[near] + 2 * step)
+                prefetch(user_ratings, user_starts[near] + step)
+            user, rating = raters[at], ratings[at]
             diagonal[user] += 1
             work += ends[user] - user_starts[user]
             for entry in range(np.uint64(user_starts[user]), np.uint64(ends[user])):
                 row[np.uint32(user_items[entry])] += rating * user_ratings[entry]
         for at in range(listed_in.starts[item], listed_in.starts[item + 1]):
-            target = listed_in.columns[at]
+            target, ahead = listed_in.columns[at], listed_in.columns[min(at + 2, len(listed_in.columns) - 1)]
+            for step in (0, 16, 32):
+                prefetch(members, lists.starts[ahead] + step)
             place = np.int64(listed_in.values[at]) - lists.starts[target]
             first, cell = np.uint64(lists.starts[target]), np.uint64(firsts[target] + place * (place + 1) // 2)
             for other in range(np.uint64(place + 1)):
@@ -103,7 +112,7 @@ def _by_rows(
         if work > len(row) // 8:
             row[:] = 0
             continue
-        for user in by_item.columns[by_item.starts[item] : by_item.starts[item + 1]]:
+        for user in raters[by_item.starts[item] : by_item.starts[item + 1]]:
             for entry in range(np.uint64(user_starts[user]), np.uint64(ends[user])):
                 row[np.uint32(user_items[entry])] = 0
 
@@ -111,17 +120,24 @@ def _by_rows(
 def _solve_source(starts: np.ndarray, grams: np.ndarray, ridge: float, weights: np.ndarray) -> None:
     """Cholesky of each triangle, whose last row becomes L⁻¹ G[N, i] on the way; then substitution backwards."""
     most = np.diff(starts).max()
-    factor, cell = np.empty((most, most)), 0
+    factor, cell = np.zeros((most + 3, most)), 0
     for target in range(len(starts) - 1):
         size = starts[target + 1] - starts[target] - 1
         for a in range(size + 1):
             row = factor[a]
-            for b in range(min(a + 1, size)):
-                other, value = factor[b], np.float64(grams[cell + b])
-                for c in range(b):
-                    value -= row[c] * other[c]
-                row[b] = 1 / np.sqrt(max(value, 0) + ridge) if a == b else value * other[b]
+            for b in range(np.uint64(a + 1)):
+                row[b] = grams[np.uint64(cell) + b]
             cell += a + 1
+        factor[size + 1 : size + 4] = 0  # They pad the last four.
+        for first in range(0, size + 1, 4):
+            _eliminate_from_four(factor, first)
+            for a in range(first, min(first + 4, size + 1)):
+                row = factor[a]
+                for b in range(first, min(a + 1, size)):
+                    other, value = factor[b], row[b]
+                    for c in range(b):
+                        value -= row[c] * other[c]
+                    row[b] = 1 / np.sqrt(max(value, 0) + ridge) if a == b else value * other[b]
         solution = factor[size]
         for a in range(size - 1, -1, -1):
             row = factor[a]
@@ -130,4 +146,16 @@ def _solve_source(starts: np.ndarray, grams: np.ndarray, ridge: float, weights: 
                 solution[b] -= weight * row[b]
 
 
+def _eliminate_from_four_source(factor: np.ndarray, first: int) -> None:
+    """The columns before `first` of four rows from there, which share each load of an earlier row."""
+    p, q, r, s = factor[first], factor[first + 1], factor[first + 2], factor[first + 3]
+    for b in range(first):
+        other, in_p, in_q, in_r, in_s = factor[b], p[b], q[b], r[b], s[b]
+        for c in range(b):
+            in_p, in_q = in_p - p[c] * other[c], in_q - q[c] * other[c]
+            in_r, in_s = in_r - r[c] * other[c], in_s - s[c] * other[c]
+        p[b], q[b], r[b], s[b] = in_p * other[b], in_q * other[b], in_r * other[b], in_s * other[b]
+
+
+_eliminate_from_four = kernel(_eliminate_from_four_source, fastmath=True)
 _solve = kernel(_solve_source, fastmath=True)

@@ -15,7 +15,7 @@ import numpy as np
 from langrec_spark.kernels.heap import drain, offer
 from langrec_spark.kernels.jit import kernel, prefetch
 from langrec_spark.kernels.neighbourhoods import Lists, Neighbourhoods, without_noise
-from langrec_spark.kernels.selection import Catalogue, Picker, fill_from_popularity, is_open, take
+from langrec_spark.kernels.selection import Catalogue, Picker, fill_from_popularity, is_open, take_offered
 from langrec_spark.kernels.sparse import Sparse, row_sums
 
 _END, _UNMARKED = -1, -2
@@ -76,6 +76,7 @@ def _fill(
     for user in range(len(block.profiles.codes)):
         for at in range(barred.starts[user], barred.starts[user + 1]):
             picker.barred[barred.columns[at]] = user
+        items, scores = lists.items[user], lists.scores[user]
         filled, count, constant = np.int64(0), np.int64(0), 0.0
         if block.priors.starts[user + 1] > block.priors.starts[user]:
             constant = _set_terms(block, user, terms, scratch)
@@ -92,18 +93,11 @@ def _fill(
                     )
                 if not is_last:
                     picked = _choose_the_rest(reach[:count], chosen, picked, bar)
-            drain(keys, ids, size)
-            for place in range(size):
-                if is_open(catalogue, picker, user, np.int64(ids[place])):
-                    take(catalogue, picker, user, np.int64(ids[place]))
-                    lists.items[user, filled], lists.scores[user, filled] = ids[place], keys[place]
-                    filled += 1
+            filled = take_offered(catalogue, picker, user, keys, ids, size, items, scores, filled)
             if size < missing:
                 break
         lists.scored[user] = filled
-        lists.lengths[user] = fill_from_popularity(
-            catalogue, picker, user, lists.items[user], lists.scores[user], filled
-        )
+        lists.lengths[user] = fill_from_popularity(catalogue, picker, user, items, scores, filled)
 
 
 @kernel

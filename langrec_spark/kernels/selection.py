@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from langrec_spark.kernels.heap import drain
 from langrec_spark.kernels.jit import kernel
 
 
@@ -52,6 +53,21 @@ def take(catalogue: Catalogue, picker: Picker, owner: int, item: int) -> None:
         if picker.category_list[category] != owner:
             picker.category_list[category], picker.category_used[category] = owner, 0
         picker.category_used[category] += 1
+
+
+@kernel
+def take_offered(
+    catalogue: Catalogue, picker: Picker, owner: int, keys: np.ndarray, ids: np.ndarray, size: int,
+    items: np.ndarray, scores: np.ndarray, filled: int,
+) -> int:  # fmt: skip
+    """Add what `offer` kept to a list, best first, but for those whose category fills up. Returns its length."""
+    drain(keys, ids, size)
+    for place in range(size):
+        if is_open(catalogue, picker, owner, np.int64(ids[place])):
+            take(catalogue, picker, owner, np.int64(ids[place]))
+            items[filled], scores[filled] = ids[place], keys[place]
+            filled += 1
+    return filled
 
 
 @kernel

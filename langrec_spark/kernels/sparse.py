@@ -1,6 +1,6 @@
 """Sparse rows: the one shape of profiles, neighbour lists and item weights."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +14,7 @@ class Sparse(NamedTuple):
     codes: np.ndarray  # int32
     starts: np.ndarray  # int64
     columns: np.ndarray  # int32
-    values: np.ndarray  # float64
+    values: np.ndarray  # float64, but float32 for item weights
 
 
 def from_sorted(rows: np.ndarray, columns: np.ndarray, values: np.ndarray) -> Sparse:
@@ -53,18 +53,17 @@ def weighted(profiles: Sparse) -> Sparse:
     return where(profiles, profiles.values > 0)
 
 
-def lengths_for(rows: Sparse, codes: np.ndarray) -> np.ndarray:
-    """The length of each row of `rows_for`."""
-    at = np.searchsorted(rows.codes, codes)
-    return np.where(np.append(rows.codes, -1)[at] == codes, np.append(np.diff(rows.starts), 0)[at], 0)
+def places_of(present: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """Where each of `codes` is among the ascending `present`, or -1."""
+    at = np.searchsorted(present, codes)
+    return np.where(np.append(present, -1)[at] == codes, at, -1)
 
 
 def rows_for(rows: Sparse, codes: np.ndarray) -> Sparse:
-    """The rows of `codes`; one that is absent is empty."""
-    if np.array_equal(rows.codes, codes):
-        return rows
-    starts = offsets(lengths_for(rows, codes))
-    source = _ranges(rows.starts[np.searchsorted(rows.codes, codes)], starts)
+    """The rows of the ascending `codes`; one that is absent is empty."""
+    at = places_of(rows.codes, codes)
+    starts = offsets(np.append(np.diff(rows.starts), 0)[at])
+    source = slice(None) if starts[-1] == len(rows.columns) else _ranges(rows.starts[at], starts)
     return Sparse(codes.astype(np.int32), starts, rows.columns[source], rows.values[source])
 
 
@@ -78,9 +77,14 @@ def stacked(pieces: Sequence[Sparse]) -> Sparse:
     """Pieces with different codes, as one."""
     codes = np.concatenate([np.empty(0, np.int32), *(piece.codes for piece in pieces)])
     lengths = np.concatenate([np.empty(0, np.int64), *(np.diff(piece.starts) for piece in pieces)])
+    return filled(codes, lengths, pieces, np.float64)
+
+
+def filled(codes: np.ndarray, lengths: np.ndarray, pieces: Iterable[Sparse], kind: type) -> Sparse:
+    """As `stacked`, where all codes and lengths are known beforehand, so that a piece at a time need be in memory."""
     order = np.argsort(codes)
     starts = offsets(lengths[order])
-    whole = Sparse(codes[order], starts, np.empty(starts[-1], np.int32), np.empty(starts[-1]))
+    whole = Sparse(codes[order], starts, np.empty(starts[-1], np.int32), np.empty(starts[-1], kind))
     for piece in pieces:
         at = np.searchsorted(whole.codes, piece.codes)
         in_one_run = len(at) and at[-1] - at[0] == len(at) - 1

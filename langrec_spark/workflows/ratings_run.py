@@ -47,7 +47,7 @@ def open_collection(spark: SparkSession, stored: StoredRun) -> Collection:
         )
     items, size = sizes.pop("items"), Size(**sizes)
     codes = small(stored.read(spark, USER_CODES.name).select(*USER_CODES.columns), size.rows)
-    shards = Shards(stored.read(spark, PROFILES.name), size.shards, size.rows, size.entries, size.entry_bytes)
+    shards = Shards(stored.read(spark, PROFILES.name), size.shards, size.rows, size.entries)
     return Collection(Profiles(codes, shards), stored.read(spark, ITEM_CODES.name), items, size)
 
 

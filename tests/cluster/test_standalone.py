@@ -8,6 +8,7 @@ import venv
 from contextlib import ExitStack
 from types import SimpleNamespace
 
+import psutil
 import pytest
 
 from tests.cluster.processes import (
@@ -99,12 +100,22 @@ def test_both_models_give_the_lists_of_local_mode(cluster, bundle, night, tmp_pa
     night.check(tmp_path / "out")
 
 
-@pytest.mark.parametrize("table", ["neighbours", pytest.param("triplets", marks=full_only)])
-def test_the_lists_are_the_same_when_an_executor_is_killed(cluster, bundle, night, tmp_path, table):
-    log = tmp_path / "log"
-    with running(*on_cluster(cluster, bundle, "nightly.py", *night.flags(tmp_path)), log) as driver:
+def _is_executor(process):
+    try:
+        return any(word.endswith("ExecutorBackend") for word in process.cmdline())
+    except psutil.NoSuchProcess:
+        return False
+
+
+@pytest.mark.parametrize(
+    ("command", "table"), [("recommend", "neighbours"), pytest.param("next-items", "triplets", marks=full_only)]
+)
+def test_the_lists_are_the_same_when_an_executor_is_killed(cluster, bundle, night, tmp_path, command, table):
+    log, flags = tmp_path / "log", [*night.flags(tmp_path), "--models", command]
+    with running(*on_cluster(cluster, bundle, "nightly.py", *flags), log) as driver:
         wait_for(lambda: list(tmp_path.glob(f"out/runs/*/{table}")), driver, log)
-        (executor,) = cluster.workers[0].children()
-        executor.kill()
+        # The worker may still have the executor of an earlier test, or a helper process.
+        executors = [child for child in cluster.workers[0].children() if _is_executor(child)]
+        max(executors, key=psutil.Process.create_time).kill()
         assert "Lost executor" in ended(driver, log)
-    night.check(tmp_path / "out")
+    night.check(tmp_path / "out", [command])

@@ -50,6 +50,7 @@ def block_of(ratings, params):
     similar = neighbours.nearest("cosine", 0, raters, raters, np.ones(len(ratings)), params.item_k)
     raters_of = functools.partial(pool_of(raters).slices, count=3 if params.beta else 1)
     weights = inverted(ridge.ridge_weights(similar, raters_of, params.ridge * profiles.values.mean() ** 2), len(totals))
+    weights = weights._replace(values=weights.values.astype(np.float32))
     nothing = sparse.rows_for(sparse.stacked([]), histories.codes)
     return Block(histories, nothing, links_of(ratings, params), profiles, weights, catalogue)
 
@@ -117,7 +118,7 @@ def test_a_search_in_pieces_equals_one_of_the_whole(similarity, shape):
 def test_cells_keep_every_bit(values):
     rows = as_sparse(random_ratings(6, users=50, values=values))
     pieces = [sparse.rows_for(rows, codes) for codes in (rows.codes[1::2], rows.codes[:0], rows.codes[::2])]
-    assert list(map(list, from_cells(map(to_cells, pieces)))) == list(map(list, rows))
+    assert list(map(list, from_cells(list(map(to_cells, pieces))))) == list(map(list, rows))
 
 
 @pytest.mark.parametrize("values", [(1, 2.5), tuple(range(1, 3000))])

@@ -20,7 +20,7 @@ from langrec_spark.kernels.sparse import Sparse
 from langrec_spark.models.blocks import per_block, to_blocks
 from langrec_spark.models.catalogue import unpack_catalogue
 from langrec_spark.models.ratings.neighbours import by_tiles, nearest_links
-from langrec_spark.models.ratings.planning import SHARD_RESULTS, pool_blocks, pool_budget
+from langrec_spark.models.ratings.planning import BYTES_PER_ENTRY, SHARD_RESULTS, pool_blocks, pool_budget
 from langrec_spark.models.ratings.pools import Pool
 from langrec_spark.models.ratings.profiles import Collection
 from langrec_spark.models.ratings.shards import (
@@ -65,7 +65,7 @@ def approximate_links(
     count = queries.count
     queries = resharded(queries, count * math.ceil(queries.rows * width / SHARD_RESULTS / count))
     cut = _cut(collection, catalogue, params).kept(keep, "cut_profiles")
-    across = pool_blocks(cut.count, cut.entries * cut.entry_bytes, params.block_size)
+    across = pool_blocks(cut.count, cut.entries * BYTES_PER_ENTRY, params.block_size)
     shortlists = by_tiles(queries, cut, catalogue, across, search, width).kept(keep, "shortlists")
     needs = {"pool": Need(shortlists, collection.users.shards, pool_budget(collection.size.entry_bytes))}
     parts, blocks = in_blocks({"own": queries, "links": shortlists}, needs, params.block_size)

@@ -1,14 +1,14 @@
 """Sparse rows as the cells of one record, which is how they are stored and how they travel between tasks."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from langrec_spark.kernels.packing import offsets
-from langrec_spark.kernels.sparse import Sparse, stacked
+from langrec_spark.kernels.packing import joined, offsets
+from langrec_spark.kernels.sparse import Sparse, filled
 
 CELL_SCHEMA = "count long, codes binary, lengths binary, entries binary"
 DICTIONARY_BYTES = 2**16  # Values of more kinds than fit in here are stored whole.
@@ -17,7 +17,7 @@ _INTEGER = "<i4"  # Little-endian whatever the machine, because runs store these
 
 def to_cells(rows: Sparse) -> dict[str, Any]:
     """The entries become a Parquet file, whose encodings take a rating of a few stars from 12 bytes to about 2."""
-    table = pa.table({"column": np.asarray(rows.columns, np.int32), "value": np.asarray(rows.values, np.float64)})
+    table = pa.table({"column": np.asarray(rows.columns, np.int32), "value": rows.values})
     file = pa.BufferOutputStream()
     pq.write_table(
         table, file, compression="none", write_statistics=False, store_schema=False, use_dictionary=["value"],
@@ -31,16 +31,23 @@ def to_cells(rows: Sparse) -> dict[str, Any]:
     }
 
 
-def from_cells(records: Iterable[Mapping[Any, Any]]) -> Sparse:
-    """The inverse of `to_cells`, for any number of records with different codes."""
-    return stacked([piece_of(record) for record in records])
+def from_cells(records: Sequence[Mapping[Any, Any]], kind: type = np.float64) -> Sparse:
+    """The inverse of `to_cells`, for any number of records with different codes. `kind` is that of the values."""
+    return filled(*outline(records), map(piece_of, records), kind)
+
+
+def outline(records: Sequence[Mapping[Any, Any]]) -> tuple[np.ndarray, np.ndarray]:
+    """The rows' codes and lengths, in the order of the records, whose entries are not read."""
+    codes, lengths = (joined((record[name] for record in records), _INTEGER) for name in ("codes", "lengths"))
+    return codes.astype(np.int32), lengths
 
 
 def piece_of(record: Mapping[Any, Any]) -> Sparse:
     """The rows of one record."""
-    codes, lengths = (np.frombuffer(record[name], _INTEGER).astype(np.int32) for name in ("codes", "lengths"))
+    codes, lengths = outline([record])
     table = pq.ParquetFile(pa.BufferReader(record["entries"])).read(use_threads=False)
-    return Sparse(codes, offsets(lengths), _array(table["column"], np.int32), _array(table["value"], np.float64))
+    kind = np.float32 if table["value"].type == pa.float32() else np.float64
+    return Sparse(codes, offsets(lengths), _array(table["column"], np.int32), _array(table["value"], kind))
 
 
 def _array(column: pa.ChunkedArray, kind: type) -> np.ndarray:

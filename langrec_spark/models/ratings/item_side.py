@@ -4,6 +4,7 @@ import functools
 import math
 from dataclasses import dataclass, replace
 
+import numpy as np
 import pandas as pd
 from pyspark.sql import DataFrame
 
@@ -38,7 +39,6 @@ def similar_items(collection: Collection, params: RatingsParams, keep: Keep) -> 
     totals = collection.users.codes.selectExpr("user as item").join(column_totals(raters), "item", "left").fillna(0)
     totals = keep("rater_totals", totals)
     as_items, size = packed_catalogue(totals, users, Rules()), size_of(raters, totals)
-    raters = replace(raters, entry_bytes=size.entry_bytes)
     links = nearest_links(raters, raters, as_items, size, _swapped(params))
     return ItemSide(raters, as_items, size, links.kept(keep, "item_links"))
 
@@ -68,7 +68,7 @@ def regression_weights(side: ItemSide, params: RatingsParams) -> Shards:
 
     # The same for any blocks, since the sums of the slices are rounded.
     slices = math.ceil(min(side.size.entries, NARROW_ENTRIES) / POOL_ENTRIES)
-    need = Need(side.links, side.raters, pool_budget(side.raters.entry_bytes))
+    need = Need(side.links, side.raters, pool_budget(side.size.entry_bytes))
     own = {"links": side.links, "own": side.raters}
     parts, blocks = in_blocks(own, {"pool": need}, params.block_size)
     parts["users"] = to_blocks(side.users, 0, blocks)
@@ -77,7 +77,7 @@ def regression_weights(side: ItemSide, params: RatingsParams) -> Shards:
 
 def by_source(by_target: Shards) -> Shards:
     """A user's own items look up their rows, so rows must belong to the item that votes."""
-    return transposed(by_target, by_target.count, by_target.rows)
+    return transposed(by_target, by_target.count, by_target.rows, np.float32)
 
 
 def _swapped(params: RatingsParams) -> RatingsParams:

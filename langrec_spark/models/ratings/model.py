@@ -84,8 +84,8 @@ class RatingsModel:
         if self.rules.excluded is not None:
             pairs["excluded"] = self.rules.excluded
         per_user = {name: self._as_shards(table) for name, table in pairs.items()}
-        queries, everyone = self.queries.shards, self.collection.users.shards
-        return block_parts(queries, links, everyone, item_weights, self.catalogue, self.params, **per_user)
+        queries = self.queries.shards
+        return block_parts(queries, links, self.collection, item_weights, self.catalogue, self.params, **per_user)
 
     def with_ids(self, lists: DataFrame, method: Column, *more: str) -> DataFrame:
         items = self.collection.item_codes

@@ -57,11 +57,12 @@ def by_tiles(queries: Shards, candidates: Shards, catalogue: DataFrame, across: 
     """A tile is a shard of queries against one of `across` blocks of candidates. Only each query's best k leave it."""
 
     def join(tile: int, mine: pd.DataFrame, theirs: pd.DataFrame, items: pd.DataFrame) -> pd.DataFrame:
-        asking, totals, links = sparse.weighted(unpacked(mine)), unpack_catalogue(items, None).total, None
+        asking, totals = sparse.weighted(unpacked(mine)), unpack_catalogue(items, None).total
+        links = sparse.rows_for(sparse.stacked([]), asking.codes)
         for offered in in_pieces(theirs, POOL_ENTRIES):
             links = search(asking, sparse.weighted(offered), totals, known=links)
             del offered  # Before the next piece is unpacked.
-        return packed(tile, links or asking)
+        return packed(tile, links)
 
     def merge(tile: int, found: pd.DataFrame) -> pd.DataFrame:
         each = (unpacked(records) for _, records in found.groupby("shard"))

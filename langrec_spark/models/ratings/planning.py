@@ -11,6 +11,7 @@ SHARD_RESULTS = 4_000_000  # Their neighbours and list rows.
 POOL_ENTRIES = 9_000_000  # The ratings of other users that a task has as arrays at one time: candidates or neighbours.
 POOL_BYTES = POOL_ENTRIES * BYTES_PER_ENTRY  # What a task gets or sends of them as cells.
 NARROW_ENTRIES = 36_000_000  # What it holds of them in a `Pool`, if their cells are small enough.
+WEIGHT_ENTRIES = 20_000_000  # The item weights of a blend that it holds, beside a pool of half the size.
 _ROWS_PER_CORE = 2_000  # Each block gets its own copy of the candidates, so smaller ones cost more than they save.
 _TINY_JOIN = 20_000  # Spark joins this many rows sooner than a worker loads the kernels.
 _JOIN_ROW_COST = 10  # A row of the SQL join costs about as much as shipping this many ratings to a tile.

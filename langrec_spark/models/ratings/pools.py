@@ -37,13 +37,18 @@ class Pool:
             copy_rows(*self._pieces[number], self._row[codes[places]], rows, places)
         return rows
 
-    def batches(self, links: Sparse) -> Iterator[tuple[Sparse, Sparse]]:
-        """At least one batch of the links' rows, each with the rows that its columns name."""
+    def batches(self, links: Sparse, aim: int = POOL_ENTRIES) -> Iterator[tuple[Sparse, Sparse]]:
+        """At least one batch of the links' rows, each with the rows that its columns name.
+
+        Those hold at most `aim` entries, unless a single row of the links names more.
+        """
         first, count = 0, len(links.codes)
         while True:
-            end, first_in = next_batch(links, first, self._length, POOL_ENTRIES)
+            end, first_in = next_batch(links, first, self._length, min(aim, POOL_ENTRIES))
             if end == first < count:
-                raise too_large(self._length[first_in == first].sum(), POOL_ENTRIES)
+                if (entries := self._length[first_in == first].sum()) > POOL_ENTRIES:
+                    raise too_large(entries, POOL_ENTRIES)
+                end += 1
             yield sparse.between(links, first, end), self.rows(np.flatnonzero(first_in < end))
             if (first := end) == count:
                 return

@@ -66,8 +66,7 @@ def collect_ratings(ratings: DataFrame, params: RatingsParams, keep: Keep, resul
     )
     totals = item_codes.join(column_totals(shards), "item", "left").fillna(0, ["total", "count"])
     totals = keep("item_codes", totals.select("item_id", "item", "total", "count"))
-    size = size_of(shards, totals)
-    return Collection(Profiles(user_codes, replace(shards, entry_bytes=size.entry_bytes)), totals, items, size)
+    return Collection(Profiles(user_codes, shards), totals, items, size_of(shards, totals))
 
 
 def column_totals(shards: Shards) -> DataFrame:

@@ -1,5 +1,6 @@
 """Blocks of users -> a grouped pandas UDF -> their lists. A block gets each profile that it needs once."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -18,8 +19,9 @@ from langrec_spark.kernels.smoothing import smoothed
 from langrec_spark.kernels.sparse import Sparse
 from langrec_spark.models.blocks import per_block, to_blocks
 from langrec_spark.models.catalogue import unpack_catalogue
-from langrec_spark.models.ratings.planning import POOL_ENTRIES, pool_budget
+from langrec_spark.models.ratings.planning import POOL_ENTRIES, WEIGHT_ENTRIES, pool_budget
 from langrec_spark.models.ratings.pools import Pool
+from langrec_spark.models.ratings.profiles import Collection
 from langrec_spark.models.ratings.shards import Shards, unpacked
 from langrec_spark.models.ratings.shipping import Need, in_blocks
 from langrec_spark.params.ratings import RatingsParams
@@ -46,16 +48,17 @@ class Scored(NamedTuple):
 
 
 def block_parts(
-    queries: Shards, links: Shards | None, profiles: Shards, item_weights: Shards | None, catalogue: DataFrame,
+    queries: Shards, links: Shards | None, collection: Collection, item_weights: Shards | None, catalogue: DataFrame,
     params: RatingsParams, **per_user: Shards,
 ) -> tuple[dict[str, DataFrame], int]:  # fmt: skip
     """The parts for `open_blocks`, and the number of blocks. Each of `per_user` is sharded as the queries are."""
     own = {"histories": queries, "links": links, **per_user}
     needs = {}
     if links:  # Beside the weights of a blend it gets half of the task.
-        needs["pool"] = Need(links, profiles, pool_budget(profiles.entry_bytes) // (2 if item_weights else 1))
+        budget = pool_budget(collection.size.entry_bytes) // (2 if item_weights else 1)
+        needs["pool"] = Need(links, collection.users.shards, budget)
     if item_weights:
-        needs["item_weights"] = Need(queries, item_weights, POOL_ENTRIES // 2)
+        needs["item_weights"] = Need(queries, item_weights, WEIGHT_ENTRIES)
     parts, blocks = in_blocks({name: shards for name, shards in own.items() if shards}, needs, params.block_size)
     return {**parts, "items": to_blocks(catalogue, 0, blocks)}, blocks
 
@@ -63,12 +66,11 @@ def block_parts(
 def open_blocks(max_per_category: int | None, items: pd.DataFrame, **parts: pd.DataFrame) -> Iterator[Block]:
     """A task's users, as many at a time as have neighbours that fit in memory."""
     catalogue = unpack_catalogue(items, max_per_category)
-    histories, excluded, links, item_weights = (
-        unpacked(parts[name]) if name in parts else sparse.stacked([])
-        for name in ("histories", "excluded", "links", "item_weights")
-    )
-    item_weights = sparse.rows_for(item_weights, np.arange(len(catalogue.total)))
-    for own, pool in Pool(parts.get("pool", pd.DataFrame())).batches(sparse.rows_for(links, histories.codes)):
+    given = defaultdict(pd.DataFrame, parts)
+    histories, excluded, links = (unpacked(given[name]) for name in ("histories", "excluded", "links"))
+    item_weights = sparse.rows_for(unpacked(given["item_weights"], np.float32), np.arange(len(catalogue.total)))
+    aim = POOL_ENTRIES - len(item_weights.columns) // 4  # The weights take the room of some of the profiles.
+    for own, pool in Pool(given["pool"]).batches(sparse.rows_for(links, histories.codes), aim):
         rated, barred = (sparse.rows_for(rows, own.codes) for rows in (histories, excluded))
         yield Block(rated, barred, own, sparse.weighted(pool), item_weights, catalogue)
         del pool  # Before the next one is widened.
@@ -95,7 +97,8 @@ def score_block(block: Block, params: RatingsParams) -> Scored:
         rm2_lists(hoods, catalogue, new_picker(catalogue), lists)
         return Scored(lists, hoods, None)
     share = params.item_share if params.method == "blend" else 0.0
-    weights = block.item_weights if share else sparse.rows_for(sparse.stacked([]), block.item_weights.codes)
+    weights = block.item_weights
+    weights = weights if share else weights._replace(starts=np.zeros_like(weights.starts))
     return Scored(lists, hoods, mixture_lists(hoods, weights, share, catalogue, new_picker(catalogue), lists))
 
 

@@ -14,10 +14,10 @@ from pyspark.sql import functions as F
 
 from langrec_spark.kernels import sparse
 from langrec_spark.kernels.packing import cells, joined, offsets
+from langrec_spark.kernels.pooling import taken
 from langrec_spark.kernels.sparse import Sparse
 from langrec_spark.models.blocks import per_block, to_blocks
 from langrec_spark.models.ratings.cells import CELL_SCHEMA, from_cells, piece_of, to_cells
-from langrec_spark.models.ratings.planning import BYTES_PER_ENTRY
 from langrec_spark.tables import Keep
 
 SHARD_SCHEMA = f"shard int, {CELL_SCHEMA}"
@@ -36,7 +36,6 @@ class Shards:
     count: int
     rows: int
     entries: int
-    entry_bytes: float = BYTES_PER_ENTRY  # as cells
 
     def kept(self, keep: Keep, name: str) -> "Shards":
         return replace(self, frame=keep(name, self.frame))
@@ -55,8 +54,8 @@ def packed(shard: int, rows: Sparse) -> pd.DataFrame:
     return pd.DataFrame([{"shard": shard, **to_cells(piece)} for piece in pieces])
 
 
-def unpacked(records: pd.DataFrame) -> Sparse:
-    return from_cells(records.to_dict("records"))
+def unpacked(records: pd.DataFrame, kind: type = np.float64) -> Sparse:
+    return from_cells(records.to_dict("records"), kind)
 
 
 def in_pieces(records: pd.DataFrame, most: int) -> Iterator[Sparse]:
@@ -112,15 +111,19 @@ def to_entries(shards: Shards) -> DataFrame:
     return for_each_record(shards, entries, "row int, column int, value double, rank int")
 
 
-def transposed(shards: Shards, count: int, rows: int) -> Shards:
-    """Rows and columns swapped, without the entries of 0."""
+def transposed(shards: Shards, count: int, rows: int, kind: type = np.float64) -> Shards:
+    """Rows and columns swapped, without the entries of 0. The values become of this `kind`."""
+
+    def assemble(**entries: np.ndarray) -> Sparse:
+        swapped = by_column(**entries)
+        return swapped._replace(values=swapped.values.astype(kind, copy=False))
 
     def pack(shard: int, own: Sparse) -> Iterator[pd.DataFrame]:
         own = sparse.where(own, own.values != 0)
         swapped = {"row": own.columns, "column": sparse.spread(own, own.codes), "value": own.values}
         yield _pieces(pd.DataFrame(swapped, copy=False), count)
 
-    frame = _assembled(for_each_record(shards, pack, _PIECE_SCHEMA), count, by_column)
+    frame = _assembled(for_each_record(shards, pack, _PIECE_SCHEMA), count, assemble)
     return Shards(frame, count, rows, shards.entries)
 
 
@@ -129,7 +132,7 @@ def resharded(shards: Shards, count: int) -> Shards:
 
     def split(shard: int, rows: Sparse) -> Iterator[pd.DataFrame]:
         for finer, codes in pd.Series(rows.codes).groupby(rows.codes % count):
-            yield packed(finer, sparse.rows_for(rows, codes.to_numpy()))
+            yield packed(finer, taken(rows, codes.to_numpy()))
 
     if count == shards.count:
         return shards

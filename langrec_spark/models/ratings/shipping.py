@@ -11,10 +11,11 @@ from pyspark.sql import functions as F
 
 from langrec_spark.kernels import sparse
 from langrec_spark.kernels.packing import joined
-from langrec_spark.models.blocks import per_block, to_blocks
-from langrec_spark.models.ratings.planning import POOL_BYTES
+from langrec_spark.kernels.pooling import taken
+from langrec_spark.models.blocks import per_block
+from langrec_spark.models.ratings.cells import CELL_SCHEMA, outline, piece_of
 from langrec_spark.models.ratings.pools import too_large
-from langrec_spark.models.ratings.shards import SHARD_SCHEMA, Shards, for_each_record, packed, resharded, unpacked
+from langrec_spark.models.ratings.shards import SHARD_SCHEMA, Shards, for_each_record, packed, resharded
 
 
 @dataclass(frozen=True)
@@ -43,16 +44,10 @@ def in_blocks(
     return parts, blocks
 
 
-def expected_entries(need: Need, blocks: int) -> float:
-    """What all blocks get between them, if rows were of average length and no two in a block wanted the same."""
-    return min(need.wanted.entries * need.source.entries / max(need.source.rows, 1), need.source.entries * blocks)
-
-
 def _blocks_that_fit(need: Need, blocks: int) -> int:
     """Popular rows are long and often wanted, so the load is measured, not assumed."""
     while need.source.entries > need.budget:
-        loads = _shipped(need, blocks, measure=True).groupBy("block").agg(F.sum("count").alias("count"))
-        largest = loads.agg(F.max("count")).collect()[0][0] or 0
+        largest = _largest_load(need, blocks)
         if largest <= need.budget:
             break
         if blocks >= need.wanted.rows:
@@ -62,28 +57,50 @@ def _blocks_that_fit(need: Need, blocks: int) -> int:
     return blocks
 
 
-def _shipped(need: Need, blocks: int, measure: bool = False) -> DataFrame:
-    sources = need.source.count
-    # A source shard serves the blocks in several turns, which bounds what one task sends.
-    sent = expected_entries(need, blocks) * need.source.entry_bytes
-    turns = 1 if measure else math.ceil(2 * sent / sources / POOL_BYTES) or 1
+def _largest_load(need: Need, blocks: int) -> int:
+    def count(shard: int, source: pd.DataFrame, asks: pd.DataFrame) -> pd.DataFrame:
+        codes, lengths = outline(source.to_dict("records"))
+        wishes = _by_asker(joined(asks["wishes"], np.int64))
+        return pd.DataFrame([(asker, lengths[np.isin(codes, wanted)].sum()) for asker, wanted in wishes])
+
+    parts = {"source": need.source.in_own_block().drop("entries"), "asks": _asks(need, blocks)}
+    loads = per_block(parts, need.source.count, count, "asker int, count long").groupBy("asker").sum("count")
+    return loads.agg(F.max("sum(count)")).collect()[0][0] or 0
+
+
+def _shipped(need: Need, blocks: int) -> DataFrame:
+    """In two steps, since a grouped UDF holds all that it returns, and the answers are many times the source."""
+
+    def match(shard: int, source: pd.DataFrame, asks: pd.DataFrame) -> pd.DataFrame:
+        wishes = joined(asks["wishes"], np.int64)
+        codes = wishes.astype(np.int32)
+        own = [wishes[np.isin(codes, outline([record])[0])].tobytes() for record in source.to_dict("records")]
+        return source.assign(wishes=own)
+
+    def answer(batches: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+        for batch in batches:
+            for record in batch.to_dict("records"):
+                rows = piece_of(record)
+                for asker, wanted in _by_asker(np.frombuffer(record["wishes"], np.int64)):
+                    yield packed(asker, taken(rows, wanted))
+
+    parts = {"source": need.source.in_own_block(), "asks": _asks(need, blocks)}
+    matched = per_block(parts, need.source.count, match, f"{CELL_SCHEMA}, wishes binary")
+    return matched.mapInPandas(answer, SHARD_SCHEMA).withColumnRenamed("shard", "block")
+
+
+def _asks(need: Need, blocks: int) -> DataFrame:
+    """For each shard of the source, wishes: the asking block in the high half of an integer, and a code in the low."""
 
     def ask(block: int, rows: sparse.Sparse) -> Iterator[pd.DataFrame]:
-        codes = np.unique(rows.columns)
-        groups = pd.Series(codes).groupby(codes % sources)
-        asks = [(source * turns + block % turns, block, own.to_numpy().tobytes()) for source, own in groups]
-        yield pd.DataFrame(asks, columns=["block", "asker", "wanted"])
+        codes = np.unique(rows.columns).astype(np.int64)
+        groups = pd.Series(codes + (block << 32)).groupby(codes % sources)
+        yield pd.DataFrame([(source, own.to_numpy().tobytes()) for source, own in groups], columns=["block", "wishes"])
 
-    def answer(block: int, source: pd.DataFrame, asks: pd.DataFrame) -> pd.DataFrame:
-        rows = unpacked(source)
-        wishes = [(asker, np.unique(joined(own, np.int32))) for asker, own in asks.groupby("asker")["wanted"]]
-        if measure:
-            return pd.DataFrame([(asker, sparse.lengths_for(rows, codes).sum()) for asker, codes in wishes])
-        return pd.concat([pd.DataFrame(), *(packed(asker, sparse.rows_for(rows, codes)) for asker, codes in wishes)])
+    sources = need.source.count
+    return for_each_record(resharded(need.wanted, blocks), ask, "block int, wishes binary")
 
-    parts = {
-        "source": to_blocks(need.source.frame, F.col("shard") * turns, turns).drop("shard"),
-        "asks": for_each_record(resharded(need.wanted, blocks), ask, "block int, asker int, wanted binary"),
-    }
-    answers = per_block(parts, sources * turns, answer, "shard int, count long" if measure else SHARD_SCHEMA)
-    return answers.withColumnRenamed("shard", "block")
+
+def _by_asker(wishes: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+    for asker, own in pd.Series(wishes).groupby(wishes >> 32):
+        yield asker, np.unique(own.to_numpy().astype(np.int32))
