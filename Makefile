@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
+# Spark plans on one core, so two test processes finish sooner than one.
+PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 .PHONY: demo test setup test-slow test-cluster lint lock bench quality paper bundle
 
@@ -8,12 +10,12 @@ demo: $(READY)  ## Both models on a small generated sample
 	$(BIN)/python -m langrec_spark.demo
 
 test: $(READY)
-	$(BIN)/pytest
+	$(PYTEST)
 
 setup: $(READY)
 
-test-slow: $(READY)  ## The longer checks, most of them on public data
-	$(BIN)/pytest -m slow
+test-slow: $(READY)  ## The longer checks, and a short form of the cluster matrix
+	$(PYTEST) -m 'slow or cluster'
 
 test-cluster: $(READY)  ## Standalone, Connect, Spark 3.5, crashes and installs: the whole matrix
 	LANGREC_MATRIX=full $(BIN)/pytest -m cluster

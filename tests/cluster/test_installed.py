@@ -55,8 +55,9 @@ def test_from_a_wheel_with_the_package_and_home_read_only(wheel, night, tmp_path
     env = {name: value for name, value in environment(HOME=home).items() if not name.startswith(("XDG", "NUMBA"))}
     before = set(package.rglob("*"))
     langrec = tmp_path / "env" / "bin" / "langrec"
-    finished([*OBEYING_MODES, langrec, "nightly", *night.flags(tmp_path)], env, tmp_path / "log")
-    night.check(tmp_path / "out")
+    models = ["recommend", "next-items"] if FULL else ["recommend"]  # With no cache, every kernel is compiled anew.
+    finished([*OBEYING_MODES, langrec, "nightly", *night.flags(tmp_path), "--models", *models], env, tmp_path / "log")
+    night.check(tmp_path / "out", models)
     assert set(package.rglob("*")) == before and not list(home.iterdir())
 
 
