@@ -37,6 +37,7 @@ PROFILES, LINKS, ITEM_WEIGHTS = (
     Table(name, ("shard",), ("count", "codes", "lengths", "entries")) for name in ("profiles", "links", "item_weights")
 )
 
+SESSIONS, QUERIES = (Table(name, ("session_id", "item_id"), ("position",)) for name in ("sessions", "queries"))
 PAIRS = Table("pairs", ("item_a", "item_b"), ("count",))
 TRIPLETS = Table("triplets", ("item_a", "item_b", "item_c"), ("count",))
 TRIPLET_TARGETS = Table("triplet_targets", ("item_a", "item_b", "item_c", "target_id"), ("count",))

@@ -80,14 +80,9 @@ def _list_best(
 
 @kernel
 def _add_item_side(
-    profiles: Sparse,
-    user: int,
-    weights: Sparse,
-    sums: np.ndarray,
-    is_touched: np.ndarray,
-    touched: np.ndarray,
+    profiles: Sparse, user: int, weights: Sparse, sums: np.ndarray, is_touched: np.ndarray, touched: np.ndarray,
     count: int,
-) -> int:
+) -> int:  # fmt: skip
     own, work = range(profiles.starts[user], profiles.starts[user + 1]), 0
     for at in own:
         work += weights.starts[profiles.columns[at] + 1] - weights.starts[profiles.columns[at]]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -16,6 +17,12 @@ def cells(values: np.ndarray, starts: np.ndarray) -> list[bytes]:
 def joined(column: Iterable[bytes], dtype: DTypeLike) -> np.ndarray:
     """The values of all cells, end to end, in a writable array: numba would compile again for a read-only one."""
     return np.frombuffer(bytearray().join(column), dtype)
+
+
+def from_arrow(chunks: Iterable[Any], dtype: DTypeLike) -> np.ndarray:
+    """Whole Arrow arrays, end to end. Their own to_numpy imports pandas, which `show` has no time for."""
+    arrays = (np.frombuffer(chunk.buffers()[1], dtype, len(chunk)) for chunk in chunks if len(chunk))
+    return np.concatenate([np.empty(0, dtype), *arrays])
 
 
 def starts_of(column: Sequence[bytes], dtype: DTypeLike) -> np.ndarray:

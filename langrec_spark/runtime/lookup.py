@@ -6,7 +6,10 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from langrec_spark.errors import InputError
+from langrec_spark.kernels.packing import from_arrow
 from langrec_spark.runtime.runs import StoredRun, current_run
 from langrec_spark.runtime.storage import LocalStore
 from langrec_spark.tables import NEXT_ITEMS, RECOMMENDATIONS, Table
@@ -69,10 +72,7 @@ def parquet_rows(files: list[Path], column: str, wanted: set[str]) -> list[dict[
 
 
 def _taken(rows: Any, indices: Any, codes: list[int]) -> list[dict[str, Any]]:
-    import numpy as np
-
-    stored = np.frombuffer(indices.buffers()[1], np.int32, len(indices))
-    places = (int(at) for at in np.flatnonzero(np.isin(stored, codes)))
+    places = np.flatnonzero(np.isin(from_arrow([indices], np.int32), codes)).tolist()
     return [rows.slice(at, 1).to_pylist()[0] for at in places if indices[at].is_valid]
 
 

@@ -27,7 +27,7 @@ from langrec_spark.runtime.session import get_session
 from langrec_spark.tables import ITEM_CODES, LINKS, NEIGHBOURS, PROFILES, RECOMMENDATIONS, USER_CODES, Keep, Table
 from langrec_spark.workflows import next_items, ratings_run
 from langrec_spark.workflows.caching import Cache
-from langrec_spark.workflows.histories import rated, viewed
+from langrec_spark.workflows.histories import answered_table, rated, viewed
 from langrec_spark.workflows.show import named, printable
 
 log = logging.getLogger(__name__)
@@ -184,7 +184,7 @@ def _neighbour_lines(base: StoredRun, ranks: Mapping[Any, int], item: str, parts
 
 def _of_sequences(run: StoredRun, session: str, item: str, history: Mapping[Any, str], keep: Keep) -> Account | None:
     spark = get_session(run.folder)
-    rows = run.read(spark, "queries" if "queries" in run.manifest["tables"] else "sessions")
+    rows = run.read(spark, answered_table(run))
     rows = rows.select("session_id", "item_id", "position").where(F.col("session_id").cast("string") == session)
     found = explain(next_items.load_model(spark, run, keep), rows, item, run.params(SequenceParams), keep)
     if found is None:

@@ -8,7 +8,7 @@ from langrec_spark.kernels.sparse import rows_for
 from langrec_spark.models.ratings.cells import from_cells
 from langrec_spark.runtime.lookup import all_rows, rows_with
 from langrec_spark.runtime.runs import StoredRun
-from langrec_spark.tables import ITEM_CODES, PROFILES, USER_CODES
+from langrec_spark.tables import ITEM_CODES, PROFILES, QUERIES, SESSIONS, USER_CODES
 
 History = list[tuple[Any, str]]  # Each item with its weight or place, in the order to print.
 
@@ -33,9 +33,13 @@ def rated(run: StoredRun, users: list[str]) -> dict[str, History]:
     }
 
 
+def answered_table(run: StoredRun) -> str:
+    """The table of the sessions that the run made lists for."""
+    return QUERIES.name if QUERIES.name in run.manifest["tables"] else SESSIONS.name
+
+
 def viewed(run: StoredRun, sessions: list[str]) -> dict[str, History]:
-    table = "queries" if "queries" in run.manifest["tables"] else "sessions"
     histories: dict[str, History] = {}
-    for row in sorted(rows_with(run, table, "session_id", sessions), key=lambda row: row["position"]):
+    for row in sorted(rows_with(run, answered_table(run), "session_id", sessions), key=lambda row: row["position"]):
         histories.setdefault(str(row["session_id"]), []).append((row["item_id"], f"{row['position'] + 1}."))
     return histories

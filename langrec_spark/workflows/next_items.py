@@ -13,7 +13,7 @@ from langrec_spark.models.catalogue import Rules
 from langrec_spark.models.sequences.counts import Counts, items_of, mine
 from langrec_spark.models.sequences.model import Model, answer, marginalised, with_scorer
 from langrec_spark.models.sequences.pooled import pooled_counts
-from langrec_spark.models.sequences.sessions import QUERIES, SESSIONS, is_cut, packed_log, sequences, with_sessions
+from langrec_spark.models.sequences.sessions import is_cut, packed_log, sequences, with_sessions
 from langrec_spark.models.staging import cached
 from langrec_spark.params.sequences import NextItemsSettings, SequenceParams
 from langrec_spark.runtime import reading
@@ -26,6 +26,8 @@ from langrec_spark.tables import (
     DOUBLETS,
     NEXT_ITEMS,
     PAIRS,
+    QUERIES,
+    SESSIONS,
     SINGLES,
     TRIPLET_TARGETS,
     TRIPLETS,
@@ -68,9 +70,8 @@ def main(settings: NextItemsSettings) -> None:
 
 def load_model(spark: SparkSession, run: StoredRun, keep: Keep = cached, *, scorer: str | None = None) -> Model:
     """The model behind a stored run, ready for that run's scorer or for another one. Nothing is mined again."""
-    params = run.params(SequenceParams)
-    run = _with_tables(spark, run)
-    params = replace(run.params(SequenceParams), scorer=scorer or params.scorer)  # type: ignore[arg-type]
+    scorer, run = scorer or run.params(SequenceParams).scorer, _with_tables(spark, run)
+    params = replace(run.params(SequenceParams), scorer=scorer)  # type: ignore[arg-type]
     names = (PAIRS, TRIPLETS, TRIPLET_TARGETS, DOUBLETS, SINGLES, COEFFICIENTS, SESSIONS)
     tables = {table: run.read(spark, table.name) for table in names if table.name in run.manifest["tables"]}
     counts = Counts(tables[PAIRS], tables[TRIPLETS], tables[TRIPLET_TARGETS], run.manifest["notes"].get("min_support"))

@@ -10,6 +10,7 @@ import pytest
 from langrec_spark.errors import InputError
 from langrec_spark.kernels import neighbours, ridge, sparse
 from langrec_spark.kernels.merging import column_sums, merged_entries
+from langrec_spark.kernels.pooling import taken
 from langrec_spark.kernels.postings import inverted
 from langrec_spark.kernels.selection import Catalogue
 from langrec_spark.kernels.smoothing import smoothed
@@ -131,6 +132,9 @@ def test_a_pool_gives_each_batch_the_rows_that_it_names_within_the_limit(monkeyp
     for own, pool in batches:
         assert len(pool.columns) <= 60
         assert list(map(list, pool)) == list(map(list, sparse.rows_for(rows, np.unique(own.columns))))
+    singly = [own for own, _ in pool_of(rows).batches(links, aim=0)]  # Over its aim, a row goes alone.
+    assert list(map(list, sparse.stacked(singly))) == list(map(list, links))
+    assert max(np.count_nonzero(np.diff(own.starts)) for own in singly) == 1
     monkeypatch.setattr(pools, "POOL_ENTRIES", 3)
     with pytest.raises(InputError, match="Lower k"):
         list(pool_of(rows).batches(links))
@@ -178,6 +182,35 @@ def test_blend_matches_the_oracle(monkeypatch, seed, list_cost):
     monkeypatch.setattr(ridge, "_GRAM_CELLS", 100)
     settings = {"item_k": 6, "ridge": 0.6, "item_share": 0.6, "neighbour_power": 2, "beta": 0.1 * seed}
     assert_lists_match(awkward_ratings(seed), 1e-5, method="blend", k=4, **settings)
+
+
+@pytest.mark.parametrize("item_k", [1, 3, 4, 5, 22])
+def test_regressions_of_every_size_match_the_oracle(item_k):
+    ratings = random_ratings(item_k, users=60, most=20)
+    oracle, params = both(ratings, item_k=item_k, ridge=0.3)
+    by_target = inverted(block_of(ratings, params).item_weights, 30)
+    for item in oracle.total:
+        own = sparse.between(by_target, item, item + 1)
+        assert dict(zip(own.columns, own.values, strict=True)) == pytest.approx(oracle.regression(item), abs=1e-5)
+
+
+@pytest.mark.parametrize("method", ["rm2", "rm1", "blend"])
+def test_a_full_category_gives_way_to_the_next_best(method):
+    ratings = awkward_ratings(1)
+    oracle, params = both(ratings, method=method, k=5, n=7, item_k=6, ridge=0.6, item_share=0.5, max_per_category=2)
+    block = block_of(ratings, params)
+    codes = np.arange(len(block.catalogue.total), dtype=np.int32)
+    limits = {"category_starts": np.arange(len(codes) + 1), "categories": codes % 3, "max_per_category": 2}
+    lists = score_block(block._replace(catalogue=block.catalogue._replace(**limits)), params).lists
+    for user in ratings:
+        expected = oracle.recommendations(user, categories={item: [item % 3] for item in codes})
+        assert lists.items[user, : lists.lengths[user]].tolist() == [item for item, *_ in expected]
+
+
+def test_taken_rows_are_those_that_are_present():
+    rows = sparse.rows_for(as_sparse(random_ratings(2)), np.arange(0, 24, 2))
+    expected = sparse.rows_for(rows, np.array([0, 6, 22]))
+    assert list(map(list, taken(rows, np.array([0, 3, 6, 22, 40])))) == list(map(list, expected))
 
 
 def test_a_profile_whose_product_underflows_is_scored_exactly():

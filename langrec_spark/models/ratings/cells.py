@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from langrec_spark.kernels.packing import joined, offsets
+from langrec_spark.kernels.packing import from_arrow, joined, offsets
 from langrec_spark.kernels.sparse import Sparse, filled
 
 CELL_SCHEMA = "count long, codes binary, lengths binary, entries binary"
@@ -47,10 +47,5 @@ def piece_of(record: Mapping[Any, Any]) -> Sparse:
     codes, lengths = outline([record])
     table = pq.ParquetFile(pa.BufferReader(record["entries"])).read(use_threads=False)
     kind = np.float32 if table["value"].type == pa.float32() else np.float64
-    return Sparse(codes, offsets(lengths), _array(table["column"], np.int32), _array(table["value"], kind))
-
-
-def _array(column: pa.ChunkedArray, kind: type) -> np.ndarray:
-    """Arrow's own to_numpy imports pandas, which `show` has no time for."""
-    chunks = [chunk for chunk in column.chunks if len(chunk)]
-    return np.concatenate([np.empty(0, kind), *(np.frombuffer(one.buffers()[1], kind, len(one)) for one in chunks)])
+    columns, values = from_arrow(table["column"].chunks, np.int32), from_arrow(table["value"].chunks, kind)
+    return Sparse(codes, offsets(lengths), columns, values)

@@ -98,7 +98,8 @@ def score_block(block: Block, params: RatingsParams) -> Scored:
         return Scored(lists, hoods, None)
     share = params.item_share if params.method == "blend" else 0.0
     weights = block.item_weights
-    weights = weights if share else weights._replace(starts=np.zeros_like(weights.starts))
+    if not share:  # In a sweep the block may hold them for another setting.
+        weights = weights._replace(starts=np.zeros_like(weights.starts))
     return Scored(lists, hoods, mixture_lists(hoods, weights, share, catalogue, new_picker(catalogue), lists))
 
 

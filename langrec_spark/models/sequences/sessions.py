@@ -16,10 +16,8 @@ from langrec_spark.models.catalogue import check_item_count
 from langrec_spark.models.ranking import id_order, numbered
 from langrec_spark.models.staging import cached
 from langrec_spark.params.sequences import SequenceParams
-from langrec_spark.tables import Keep, Table
+from langrec_spark.tables import SESSIONS, Keep, Table
 
-SESSIONS = Table("sessions", ("session_id", "item_id"), ("position",))
-QUERIES = Table("queries", SESSIONS.key, SESSIONS.values)
 SLOT_COLUMNS = ("slot_0", "slot_1", "slot_2")
 SLOT_SCHEMA = ", ".join(f"{name} int" for name in SLOT_COLUMNS)
 
