@@ -68,6 +68,8 @@ class Bench:
 def ml_1m(bench: Bench) -> None:
     source = DATA / "ml-1m" / "ratings.csv"
     bench.interfaces("ml-1m", "recommend", source, "--k", 50)
+    quick = ("--driver-java-options", "-XX:TieredStopAtLevel=1", "jobs/recommend.py", "--input", source, "--k", 50)
+    bench.run("ml-1m", "langrec, spark-submit, first compiler only", "spark-submit", *quick, "--output", "{out}")
     bench.module("ml-1m", "MLlib ALS", "spark_peers", "als", source, "{out}")
     bench.module("ml-1m", "MLlib ALS, our JVM flags", "spark_peers", "als", source, "{out}", "tuned")
     bench.module("ml-1m", "floor", "spark_peers", "floor", source, "{out}")
@@ -147,12 +149,18 @@ def sessions(bench: Bench) -> None:
 
 def commands(bench: Bench) -> None:
     source, runs = bench.file("small"), bench.folder / "runs"
+    timed = bench.file("timed", lambda: pd.read_parquet(source).assign(timestamp=1_700_000_000))
     bench.run("commands", "recommend", "langrec", "recommend", "--input", source, "--output", runs)
     bench.ours("commands", "evaluate, no rivals", "evaluate", source, "--rivals", "none")
     bench.ours("commands", "tune, the paper's grid", "tune", source, "--search", "paper")
     bench.run("commands", "estimate", "langrec", "estimate", "--input", source)
     bench.run("commands", "explain", "langrec", "explain", runs, "--user", 1)
-    for argv in (["path", runs, "neighbours"], ["runs", runs], ["show", runs, "--user", 1], ["--help"]):
+    (config := bench.folder / "nightly.toml").write_text(f"output = '{runs}'\n[recommend]\ninput = '{timed}'\n")
+    for argv in (
+        ["nightly", "--config", config, "--date", "2026-01-01"], ["doctor", "--output", runs], ["axioms"],
+        ["export", runs, "--to", bench.folder / "lists.jsonl"], ["path", runs, "neighbours"], ["runs", runs],
+        ["show", runs, "--user", 1], ["rollback", runs], ["prune", runs, "--keep", 1], ["--help"],
+    ):  # fmt: skip
         bench.run("commands", str(argv[0]), "langrec", *argv)
 
 
@@ -180,7 +188,7 @@ def save(rows: list[dict[str, Any]]) -> pd.DataFrame:
     table = pd.DataFrame(rows)
     if RESULTS.exists():
         earlier = pd.read_csv(RESULTS)
-        table = pd.concat([earlier[~earlier["case"].isin(table["case"])], table], ignore_index=True)
+        table = pd.DataFrame([*earlier[~earlier["case"].isin(table["case"])].to_dict("records"), *rows])
     RESULTS.parent.mkdir(exist_ok=True)
     table.to_csv(RESULTS, index=False)
     return table
