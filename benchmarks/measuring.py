@@ -47,6 +47,7 @@ def measure(
             options = ("enabled=true", f"dir={events}", "compress=false", "rolling.enabled=false")
             environment["SPARK_SUBMIT_OPTS"] = " ".join(f"-Dspark.eventLog.{option}" for option in options)
         argv = [str(part).replace("{out}", f"{folder}/out") for part in command]
+        os.sync()  # Or this run would pay for writing what the one before it left in memory.
         began = time.monotonic()
         process = psutil.Popen(argv, cwd=ROOT, env=environment, stdout=log, stderr=subprocess.STDOUT)
         family: set[psutil.Process] = {process}

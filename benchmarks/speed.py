@@ -99,11 +99,17 @@ def settings(bench: Bench, shape: str) -> None:
     bench.ours(case, "defaults", "recommend", source)
     bench.ours(case, "blend", "recommend", source, "--method", "blend")
     if shape == "dense":
-        text = bench.file("text", lambda: generate.with_text_ids(pd.read_parquet(source)))
-        bench.ours(case, "the paper's, text ids", "recommend", text, *paper)
         run = ("recommend", "--input", source, "--output", "{out}", *paper)
         bench.run(case, "the paper's, spark-submit", "spark-submit", "jobs/langrec.py", *run)
         bench.run(case, "the paper's, one core", "taskset", "--cpu-list", 0, "langrec", *run)
+
+
+def text_ids(bench: Bench) -> None:
+    """In turns, because the difference is no larger than a shared machine's drift."""
+    integers = bench.file("dense")
+    text = bench.file("text", lambda: generate.with_text_ids(pd.read_parquet(integers)))
+    for name, source in [("integers", integers), ("text", text)] * 2:
+        bench.ours("text ids", name, "recommend", source, "--k", 50)
 
 
 def skew(bench: Bench) -> None:
@@ -159,7 +165,7 @@ def commands(bench: Bench) -> None:
     for argv in (
         ["nightly", "--config", config, "--date", "2026-01-01"], ["doctor", "--output", runs], ["axioms"],
         ["export", runs, "--to", bench.folder / "lists.jsonl"], ["path", runs, "neighbours"], ["runs", runs],
-        ["show", runs, "--user", 1], ["rollback", runs], ["prune", runs, "--keep", 1], ["--help"],
+        ["show", runs, "--user", 1], ["prune", runs, "--keep", 1], ["--help"],
     ):  # fmt: skip
         bench.run("commands", str(argv[0]), "langrec", *argv)
 
@@ -178,6 +184,7 @@ CASES: dict[str, Callable[[Bench], None]] = {
     "ml-1m": ml_1m,
     **{f"{shape}-settings": functools.partial(settings, shape=shape) for shape in ("dense", "sparse")},
     **{case.__name__: case for case in (dense, sparse, skew, kernels, fifa98, sessions, commands)},
+    "text-ids": text_ids,
     "80m-ratings": scale,
     "10m-events": long_log,
 }
