@@ -75,7 +75,7 @@ def _shipped(need: Need, blocks: int) -> DataFrame:
         wishes = joined(asks["wishes"], np.int64)
         codes = wishes.astype(np.int32)
         own = [wishes[np.isin(codes, outline([record])[0])].tobytes() for record in source.to_dict("records")]
-        return source.assign(wishes=own)
+        return source.assign(wishes=pd.Series(own, dtype=object))  # Also for a shard that has no rows.
 
     def answer(batches: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
         for batch in batches:

@@ -16,6 +16,7 @@ from langrec_spark.models.ratings.approximate import sampled_recall
 from langrec_spark.models.ratings.explaining import pair_reasons, pair_scores
 from langrec_spark.models.ratings.model import fit, item_knn, merged, sweep
 from langrec_spark.models.ratings.planning import Size, join_plan, shard_count
+from langrec_spark.models.ratings.shipping import Need, in_blocks
 from langrec_spark.params.ratings import RatingsParams
 from tests.ratings_cases import SIMILARITIES, SMOOTHINGS, as_frame, assert_same, awkward_ratings, both, by_user
 from tests.reference import best_first
@@ -163,6 +164,18 @@ def test_blocks_shrink_until_their_neighbours_fit_or_the_run_is_refused(spark, k
     monkeypatch.setattr(planning, "NARROW_ENTRIES", 3)
     with pytest.raises(InputError, match="Lower k"):
         model.recommendations()
+
+
+def test_a_block_gets_the_rows_that_it_asks_for_though_some_shards_are_empty(spark):
+    def as_shards(entries, count):
+        rows = spark.createDataFrame(entries, "row int, column int, value double")
+        return shards.Shards(shards.from_entries(rows, count, shards.by_column), count, 10, len(entries))
+
+    source = as_shards([(0, 7, 1.0), (0, 8, 2.0), (3, 7, 3.0), (4, 9, 4.0)], 3)
+    wanted = as_shards([(0, 0, 0.0), (0, 2, 0.0), (1, 3, 0.0), (1, 0, 0.0), (1, 6, 0.0)], 2)
+    parts, blocks = in_blocks({"own": wanted}, {"rows": Need(wanted, source, budget=3)}, block_size=None)
+    got = {block: shards.unpacked(records) for block, records in parts["rows"].toPandas().groupby("block")}
+    assert blocks == 2 and {block: rows.values.tolist() for block, rows in got.items()} == {0: [1, 2], 1: [1, 2, 3]}
 
 
 def test_shards_of_several_records_change_nothing(spark, keep):
