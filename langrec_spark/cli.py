@@ -2,6 +2,8 @@
 
 import argparse
 import logging
+import os
+import select
 import sys
 from collections.abc import Sequence
 from pkgutil import resolve_name
@@ -23,14 +25,18 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         name, settings = parse(sys.argv[1:] if argv is None else argv)
         resolve_name(f"langrec_spark.workflows.{COMMANDS[name].workflow_name}")(settings)
+        sys.stdout.flush()
     except LangrecError as error:
         log.error("%s", error)
         return error.exit_code
     except KeyboardInterrupt:
         log.error("Interrupted.")
         return 1
-    except Exception:
-        log.exception("The run failed unexpectedly.")
+    except Exception as error:
+        if isinstance(error, BrokenPipeError) and _reader_has_left():  # As `head` does. A dead JVM raises it too.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        else:
+            log.exception("The run failed unexpectedly.")
         return 1
     return 0
 
@@ -57,6 +63,11 @@ def parse(argv: Sequence[str]) -> tuple[str, Params]:
     # A command that runs a model, such as evaluate, takes that model's section too.
     task = getattr(settings_from(cls, config, [name], flags), "task", name)
     return name, settings_from(cls, config, [task, name], flags)
+
+
+def _reader_has_left() -> bool:
+    (watch := select.poll()).register(1, select.POLLERR)
+    return bool(watch.poll(0))
 
 
 class _Parser(argparse.ArgumentParser):

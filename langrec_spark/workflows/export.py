@@ -1,6 +1,5 @@
 """The current lists as one row per user or session."""
 
-import contextlib
 import csv
 import logging
 import os
@@ -39,8 +38,7 @@ def main(settings: ExportSettings) -> None:
     spark = get_session(settings.output)
     rows = one_row_each(run.read(spark, table.name), table.key[0], form, run.manifest["settings"]["n"])
     if not to:
-        with contextlib.suppress(BrokenPipeError):  # As after `| head`.
-            _stream(rows, form, sys.stdout)
+        _stream(rows, form, sys.stdout)
         return
     if local and by_ending:
         _write_file(rows, form, local)

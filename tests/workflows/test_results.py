@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import os
 import re
 import subprocess
 import sys
@@ -52,6 +53,23 @@ def test_show_prints_the_end_of_a_session(langrec, folder):
 def test_show_tells_an_empty_list_from_an_unknown_user(langrec, folder):
     assert "every item is seen" in langrec("show", folder, "--user", "8").out
     assert "no user '07'. Its user ids look like 7, 007" in langrec("show", folder, "--user", "07", exits=2).err
+
+
+def test_a_reader_that_leaves_early_gets_no_traceback(folder):
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [sys.executable, "-m", "langrec_spark", "show", folder]
+    done = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE, text=True)
+    os.close(writer)
+    assert done.returncode == 1 and "Lists of" in done.stderr and "Error" not in done.stderr
+
+
+def test_a_broken_pipe_to_spark_is_reported(langrec, folder, monkeypatch):
+    def broken(settings):
+        raise BrokenPipeError
+
+    monkeypatch.setattr("langrec_spark.workflows.show.main", broken)
+    assert "failed unexpectedly" in langrec("show", folder, exits=1).err
 
 
 def test_show_loads_neither_spark_nor_pandas(folder):
