@@ -11,7 +11,7 @@ import numpy as np
 PAPER = {
     "n": 10, "k": 50, "similarity": "ql-jm", "lambda": 0.7, "mu": 100.0, "delta": 0.5, "gamma": 0.01,
     "method": "rm2", "smoothing": "additive", "rm_lambda": 0.1, "rm_mu": 100.0, "rm_delta": 0.1, "rm_gamma": 0.01,
-    "neighbour_power": 0.0, "beta": 0.0, "repeats": False, "max_per_category": None,
+    "neighbour_power": 0.0, "beta": 0.0, "repeats": False, "max_per_category": None, "weights_per_rater": 1000,
 }  # fmt: skip
 PARAMETER = {"jm": "lambda", "dirichlet": "mu", "discount": "delta", "additive": "gamma"}
 
@@ -112,7 +112,7 @@ class Oracle:
         return best_first({i: cosine for i, cosine in cosines.items() if cosine > 0})[: self.s["item_k"]]
 
     def regression(self, item):
-        similar = [other for other, _ in self.similar_items(item)]
+        similar = [other for other, _ in self.similar_items(item)][: self.s["weights_per_rater"] * self.count[item]]
         ridge = self.s["ridge"] * (self.collection / sum(self.count.values())) ** 2
         x = np.array([[own.get(i, 0) for i in similar] for own in self.r.values()])
         y = np.array([own.get(item, 0) for own in self.r.values()])

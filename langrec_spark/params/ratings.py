@@ -47,6 +47,12 @@ class RatingsParams(ListParams):
     beta: float = param(0.0, at_least(0), at_most(0.5), help="p(i) ∝ popularity to this power; more is more novel")
 
     item_k: int = param(200, at_least(1), at_most(1000), help="similar items per item")
+    weights_per_rater: int = param(
+        5,
+        at_least(1),
+        at_most(1000),
+        help="blend regresses an item on at most this many of its similar items for each of its raters",
+    )
     ridge: float = param(100.0, above(0), help="penalty of blend's regressions, in units of the mean rating squared")
     item_share: float = param(0.5, at_least(0), at_most(1), help="weight of the item side in blend")
 
@@ -66,6 +72,11 @@ class RatingsParams(ListParams):
         """The smoothing, with the one parameter that it uses."""
         used = {"jm": self.rm_lambda, "dirichlet": self.rm_mu, "discount": self.rm_delta, "additive": self.rm_gamma}
         return self.smoothing, used[self.smoothing]
+
+    @property
+    def regression_formula(self) -> tuple[int, int, float]:
+        """All that decides the item weights of a blend, given the ratings."""
+        return self.item_k, self.weights_per_rater, self.ridge
 
 
 @dataclass(frozen=True, kw_only=True)

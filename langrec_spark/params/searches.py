@@ -28,7 +28,10 @@ _ROUNDS: dict[str, list[Round]] = {
         ],
         [{"method": _USER_SIDE, "k": _KS, "neighbour_power": _POWERS}],
         [{"beta": _BETAS, "rm_gamma": [0.01, 0.1, 1]}],
-        [{"method": ["blend"], "ridge": [30, 100, 300], "item_share": [0.25, 0.5, 0.75], "k": [100, 400]}],
+        [
+            {"method": ["blend"], "ridge": [30, 100, 300], "weights_per_rater": [5, 200]}
+            | {"item_share": [0.25, 0.5, 0.75], "k": [100, 400]}
+        ],
         [{"k": _KS[2:], "neighbour_power": [0.5, 1, 2, 3]}, {"lambda_": [0.5, 0.7, 0.9]}, {"item_k": [50, 200]}],
         [{"beta": _BETAS[:5], "rm_gamma": [0.001, 0.01, 0.1, 1]}],
         [{"item_share": [tenths / 10 for tenths in range(1, 11)]}, {"damping": _DAMPINGS}],
@@ -78,7 +81,7 @@ def used(params: Params) -> dict[str, Any]:
     if "similarity" in values:
         idle |= {key for name, key in PARAMETER_OF.items() if values["similarity"] != f"ql-{name}"}
         idle |= {f"rm_{key}" for name, key in PARAMETER_OF.items() if values["smoothing"] != name}
-        idle |= {"item_k", "ridge", "item_share"} if values["method"] != "blend" else set()
+        idle |= {"item_k", "weights_per_rater", "ridge", "item_share"} if values["method"] != "blend" else set()
     if values.get("scorer", "learned") != "learned":
         idle.add("training_queries")
     return {key: value for key, value in values.items() if key not in idle}

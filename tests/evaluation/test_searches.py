@@ -19,7 +19,7 @@ def test_the_papers_grid_is_8_k_by_20_lambdas_without_0():
 @pytest.mark.parametrize(
     ("flags", "varied"),
     [
-        ({}, "method k lambda_ similarity neighbour_power beta damping ridge item_share item_k"),
+        ({}, "method k lambda_ similarity neighbour_power beta damping ridge item_share item_k weights_per_rater"),
         ({"rival": "als"}, "als_rank als_reg als_alpha"),
         ({"rival": "item-knn"}, "knn_k knn_damping"),
         ({"task": "next-items"}, "scorer min_support training_queries"),

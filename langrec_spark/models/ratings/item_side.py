@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from pyspark.sql import DataFrame
 
+from langrec_spark.kernels import sparse
 from langrec_spark.kernels.ridge import ridge_weights
-from langrec_spark.kernels.sparse import rows_for
 from langrec_spark.models.blocks import cores, per_block, to_blocks
 from langrec_spark.models.catalogue import Rules, check_item_count, packed_catalogue, unpack_catalogue
 from langrec_spark.models.ratings.neighbours import nearest_links
@@ -48,7 +48,7 @@ def allowed_links(side: ItemSide, catalogue: DataFrame, params: RatingsParams) -
 
     def allowed(block: int, own: pd.DataFrame, items: pd.DataFrame) -> pd.DataFrame:
         raters = unpacked(own)
-        return packed(block, rows_for(raters, raters.codes[unpack_catalogue(items, None).allowed[raters.codes]]))
+        return packed(block, sparse.rows_for(raters, raters.codes[unpack_catalogue(items, None).allowed[raters.codes]]))
 
     parts = {"own": side.raters.in_own_block(), "items": to_blocks(catalogue, 0, side.raters.count)}
     candidates = replace(side.raters, frame=per_block(parts, side.raters.count, allowed, SHARD_SCHEMA))
@@ -56,7 +56,10 @@ def allowed_links(side: ItemSide, catalogue: DataFrame, params: RatingsParams) -
 
 
 def regression_weights(side: ItemSide, params: RatingsParams) -> Shards:
-    """Row j holds the weight of item j in the regression of each item that it is similar to."""
+    """Row j holds the weight of item j in the regression of each item that it is similar to.
+
+    A few raters say little about many weights, and on sparse data those weights would be most of the work.
+    """
 
     def regress(
         block: int, links: pd.DataFrame, own: pd.DataFrame, pool: pd.DataFrame, users: pd.DataFrame
@@ -64,7 +67,10 @@ def regression_weights(side: ItemSide, params: RatingsParams) -> Shards:
         everyone = unpack_catalogue(users, None)
         ridge = params.ridge * (everyone.total.sum() / everyone.count.sum()) ** 2
         raters_of = functools.partial(Pool(pool, own).slices, count=slices)
-        return packed(block, ridge_weights(unpacked(links), raters_of, ridge))
+        similar = unpacked(links)
+        most = params.weights_per_rater * np.diff(sparse.rows_for(unpacked(own), similar.codes).starts)
+        similar = sparse.where(similar, sparse.places(similar) < sparse.spread(similar, most))
+        return packed(block, ridge_weights(similar, raters_of, ridge))
 
     # The same for any blocks, since the sums of the slices are rounded.
     slices = math.ceil(min(side.size.entries, NARROW_ENTRIES) / POOL_ENTRIES)

@@ -141,11 +141,11 @@ def sweep(
         lists = []
         for search, same_search in enumerate(_grouped(grid, same_data, "neighbour_formula", "max_raters")):
             links = model.links_under(max((grid[index] for index in same_search), key=lambda params: params.k))
-            passes = _grouped(grid, same_search, "item_k", "ridge")
+            passes = _grouped(grid, same_search, "regression_formula")
             links = links.kept(model.keep, f"links_{search}") if len(passes) > 1 else links
             for indexes in passes:
                 settings = [grid[index] for index in indexes]
-                parts = model.parts(links, weights.get((settings[0].item_k, settings[0].ridge)))
+                parts = model.parts(links, weights.get(settings[0].regression_formula))
                 own = coded_lists(*parts, settings)
                 lists.append(own.withColumn("setting", F.lit(indexes)[F.col("setting")]))
         method = F.lit([params.method for params in grid])[F.col("setting")]
@@ -174,14 +174,14 @@ def _grouped(grid: Sequence[RatingsParams], indexes: list[int], *names: str) -> 
     return list(groups.values())
 
 
-def _item_weights(model: RatingsModel, blends: list[RatingsParams]) -> dict[tuple[int, float], Shards]:
+def _item_weights(model: RatingsModel, blends: list[RatingsParams]) -> dict[tuple, Shards]:
     sides: dict[int, item_side.ItemSide] = {}
-    weights: dict[tuple[int, float], Shards] = {}
+    weights: dict[tuple, Shards] = {}
     for params in blends:
         keep = _named(model.keep, len(weights))
         if params.item_k not in sides:
             sides[params.item_k] = item_side.similar_items(model.collection, params, keep)
-        if (key := (params.item_k, params.ridge)) not in weights:
+        if (key := params.regression_formula) not in weights:
             weights[key] = item_side.regression_weights(sides[params.item_k], params).kept(keep, "item_weights")
     return weights
 

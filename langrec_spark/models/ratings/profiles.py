@@ -99,7 +99,7 @@ def repeated_rows(collection: Collection) -> int:
     shards = collection.users.shards
     if shards.entries == collection.size.entries:  # Every row became a weight, so there is nothing to count.
         return 0
-    return shards.entries - shards.frame.selectExpr("sum(count)").collect()[0][0]
+    return shards.entries - shards.counted().entries
 
 
 def user_totals(collection: Collection) -> DataFrame:

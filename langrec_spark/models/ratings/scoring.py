@@ -58,7 +58,8 @@ def block_parts(
         budget = pool_budget(collection.size.entry_bytes) // (2 if item_weights else 1)
         needs["pool"] = Need(links, collection.users.shards, budget)
     if item_weights:
-        needs["item_weights"] = Need(queries, item_weights, WEIGHT_ENTRIES)
+        weights = item_weights.counted() if item_weights.entries > WEIGHT_ENTRIES else item_weights
+        needs["item_weights"] = Need(queries, weights, WEIGHT_ENTRIES)
     parts, blocks = in_blocks({name: shards for name, shards in own.items() if shards}, needs, params.block_size)
     return {**parts, "items": to_blocks(catalogue, 0, blocks)}, blocks
 

@@ -40,6 +40,10 @@ class Shards:
     def kept(self, keep: Keep, name: str) -> "Shards":
         return replace(self, frame=keep(name, self.frame))
 
+    def counted(self) -> "Shards":
+        """With the true number of entries, for the price of a job."""
+        return replace(self, entries=self.frame.selectExpr("sum(count)").collect()[0][0] or 0)
+
     def in_own_block(self) -> DataFrame:
         return self.frame.withColumnRenamed("shard", "block")
 

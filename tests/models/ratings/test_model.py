@@ -117,9 +117,9 @@ def test_rules_act_before_the_cut_for_chosen_and_unknown_users(spark, keep):
 
 
 def test_blend_its_similar_items_and_its_reasons_match_the_oracle(spark, keep):
-    oracle, params = both(
-        RATINGS, method="blend", k=4, item_k=5, ridge=0.5, item_share=0.4, block_size=16, because=True
-    )
+    item_side = {"item_k": 5, "weights_per_rater": 1, "ridge": 0.5, "item_share": 0.4}
+    oracle, params = both(RATINGS, method="blend", k=4, block_size=16, because=True, **item_side)
+    assert any(len(oracle.regression(item)) < len(oracle.similar_items(item)) for item in oracle.total)
     model = fit(as_frame(spark, RATINGS), params, keep=keep)
     lists = keep("lists", model.recommendations())
     assert_lists(lists.collect(), oracle, tolerance=1e-5)
