@@ -17,6 +17,7 @@ PARAMETER_OF = {"jm": "lambda", "dirichlet": "mu", "discount": "delta", "additiv
 _USER_SIDE = ["rm2", "rm1"]
 _KS, _POWERS, _BETAS = [25, 50, 100, 200, 400], [0, 1, 2, 3], [0, 0.05, 0.1, 0.15, 0.2, 0.3]
 _DAMPINGS = ["none", "log", "binary"]
+_REGRESSIONS = {"ridge": [30, 100, 300], "weights_per_rater": [5, 200]}
 
 _ROUNDS: dict[str, list[Round]] = {
     "recommend": [
@@ -28,10 +29,7 @@ _ROUNDS: dict[str, list[Round]] = {
         ],
         [{"method": _USER_SIDE, "k": _KS, "neighbour_power": _POWERS}],
         [{"beta": _BETAS, "rm_gamma": [0.01, 0.1, 1]}],
-        [
-            {"method": ["blend"], "ridge": [30, 100, 300], "weights_per_rater": [5, 200]}
-            | {"item_share": [0.25, 0.5, 0.75], "k": [100, 400]}
-        ],
+        [{"method": ["blend"], **_REGRESSIONS, "item_share": [0.25, 0.5, 0.75], "k": [100, 400]}],
         [{"k": _KS[2:], "neighbour_power": [0.5, 1, 2, 3]}, {"lambda_": [0.5, 0.7, 0.9]}, {"item_k": [50, 200]}],
         [{"beta": _BETAS[:5], "rm_gamma": [0.001, 0.01, 0.1, 1]}],
         [{"item_share": [tenths / 10 for tenths in range(1, 11)]}, {"damping": _DAMPINGS}],

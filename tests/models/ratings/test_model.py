@@ -11,7 +11,7 @@ from langrec_spark.errors import InputError
 from langrec_spark.kernels import sparse
 from langrec_spark.models.catalogue import Rules
 from langrec_spark.models.ratings import neighbours as search
-from langrec_spark.models.ratings import planning, profiles, shards
+from langrec_spark.models.ratings import planning, profiles, scoring, shards, shipping
 from langrec_spark.models.ratings.approximate import sampled_recall
 from langrec_spark.models.ratings.explaining import pair_reasons, pair_scores
 from langrec_spark.models.ratings.model import fit, item_knn, merged, sweep
@@ -140,6 +140,17 @@ def test_blend_its_similar_items_and_its_reasons_match_the_oracle(spark, keep):
     similar = by_user(model.similar_items().collect(), "similar_id", "similarity", owner="item_id")
     for item in oracle.total:
         assert_same(similar[item], oracle.similar_items(item, among=set(oracle.total) - {0, 1, 2}))
+
+
+def test_a_sweep_gives_each_blend_its_own_weights_and_counts_them_where_they_may_not_fit(spark, keep, monkeypatch):
+    blend = {"method": "blend", "k": 4, "item_k": 20, "ridge": 0.5, "item_share": 0.4}
+    cases = [both(RATINGS, **blend, weights_per_rater=most) for most in (1, 2)]
+    most = max(sum(len(oracle.regression(item)) for item in oracle.total) for oracle, _ in cases)
+    monkeypatch.setattr(scoring, "WEIGHT_ENTRIES", most)
+    monkeypatch.delattr(shipping, "_shipped")  # They all fit, though item_k for every item would not.
+    rows = sweep(as_frame(spark, RATINGS), [params for _, params in cases], keep=keep).collect()
+    for index, (oracle, _) in enumerate(cases):
+        assert_lists([row for row in rows if row.setting == index], oracle, tolerance=1e-5)
 
 
 def test_item_knn_sums_ratings_times_cosines(spark, keep):
