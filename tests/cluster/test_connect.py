@@ -4,19 +4,27 @@ import shutil
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from langrec_spark.runtime.runs import current_run
 from tests.cluster.processes import environment, finished, free_port, full_only, running, submit, wait_for
+from tests.conftest import ROOT
+from tests.test_docs import blocks
 
 pytestmark = pytest.mark.cluster
 LANGREC = [sys.executable, "-m", "langrec_spark"]
 
 
 @pytest.fixture(scope="module")
-def client(tmp_path_factory):
+def server_folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("connect")
+
+
+@pytest.fixture(scope="module")
+def client(tmp_path_factory, server_folder):
     """Its environment. On the server, viewfs://test/tmp is the folder that holds every tmp_path."""
-    port, log = free_port(), tmp_path_factory.mktemp("connect") / "server.log"
+    port, log = free_port(), server_folder / "server.log"
     conf = {
         "spark.connect.grpc.binding.address": "127.0.0.1",
         "spark.connect.grpc.binding.port": port,
@@ -68,3 +76,29 @@ def test_retention_and_the_view_on_a_folder_that_the_client_sees(client, night, 
 @full_only
 def test_doctor(client, tmp_path):
     assert "Connect" in finished([*LANGREC, "doctor", "--output", tmp_path / "out"], client, tmp_path / "log")
+
+
+@full_only
+@pytest.mark.parametrize("page", ["python.md", "from-als.md"])
+def test_the_python_examples(client, server_folder, page):
+    start = "from pyspark.sql import SparkSession\nspark = SparkSession.builder.getOrCreate()\n"
+    code = start + "".join(block for _, block in blocks(ROOT / "docs" / page, "python"))
+    finished([sys.executable, "-c", code], client, server_folder / "log")  # The examples' paths are relative.
+
+
+@full_only
+@pytest.mark.parametrize(
+    ("command", "source", "flags"),
+    [
+        ("evaluate", "ratings.csv", ["--method", "blend", "--curve", "--als-iterations", 2]),
+        ("evaluate", "events", ["--task", "next-items"]),
+        ("tune", "ratings.csv", ["--grid", "k=5,20", "method=rm2,blend"]),
+    ],
+)
+def test_evaluate_and_tune_give_the_metrics_of_local_mode(client, night, tmp_path, command, source, flags):
+    def metrics(output, env):
+        finished([*LANGREC, command, "--input", night.shop / source, "--output", output, *flags], env, tmp_path / "log")
+        values = pd.read_parquet(current_run(output).path("metrics")).set_index(["model", "metric"])["value"]
+        return values.sort_index().drop("als", errors="ignore")  # Its random start follows the partitions.
+
+    pd.testing.assert_series_equal(metrics(tmp_path / "remote", client), metrics(tmp_path / "local", environment()))

@@ -16,7 +16,7 @@ from langrec_spark.runtime.redaction import redacted
         ("jdbc:sqlserver://db;PWD={a;b};x=1", "jdbc:sqlserver://db;PWD=***;x=1"),
         ("jdbc:oracle:thin:me/pw2@db", "jdbc:oracle:thin:***@db"),
         ("sc://host:443/;token=dapi1", "sc://host:443/;token=***"),
-        (["password=two words!", "dbtable=t"], ["password=***", "dbtable=t"]),
+        (["password=two words!", "user=me"], ["password=***", "user=me"]),
         ({"options": {"fs.s3a.secret.key": "abc", "sep": ","}}, {"options": {"fs.s3a.secret.key": "***", "sep": ","}}),
     ],
 )

@@ -45,11 +45,13 @@ class Files:
         return [unquote(name) for name in re.findall(r"/([^/=]+)=[^/]*(?=/)", self.uris[0])]
 
     @property
+    def is_one_file(self) -> bool:
+        return len(self.uris) == 1 and self.location.endswith(unquote(self.uris[0].rpartition("/")[2]))
+
+    @property
     def nested(self) -> bool:
         """Whether there are plain subfolders, which Spark would pass over unless told."""
-        if not any(re.search(r"/[^/=]+=[^/]*/[^/]*$", uri) for uri in self.uris[:1]):
-            return len(self.uris) > 1 or not self.location.endswith(unquote(self.uris[0].rpartition("/")[2]))
-        return False
+        return not self.is_one_file and not re.search(r"/[^/=]+=[^/]*/[^/]*$", self.uris[0])
 
 
 @contextlib.contextmanager

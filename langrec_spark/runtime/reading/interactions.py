@@ -33,8 +33,8 @@ _NUMBER_ADVICE = "if it is written like 1,500 or 1.500, give --decimal-mark"
 def read_ratings(spark: SparkSession, params: RatingsInput, keep: Keep, path: str | None = None) -> Input:
     """Rows of user_id, item_id and, where the input has them, rating and timestamp.
 
-    With a half-life, `rating` has been multiplied by the further column `decay`. A `path` other than
-    `params.input`, such as a test set, is read without the window and the decay.
+    With a half-life, `rating` has been multiplied by the further column `decay`. A `path`, such as that of a test
+    set, is read in place of `params.input`, and without the window and the decay.
     """
     return _read(spark, params, keep, path, roles.rating_columns(params), _ratings)
 
@@ -60,7 +60,7 @@ def _read(
     wanted: Wanted,
     check: Callable[[Source, P, Keep], Input],
 ) -> Input:
-    if path and path != params.input:
+    if path:
         format = None if format_by_name(path) else params.format
         params = dataclasses.replace(params, until=None, days=None, half_life=None, format=format)
     if not (path := path or params.input):

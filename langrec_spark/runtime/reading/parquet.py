@@ -17,7 +17,7 @@ _SPARK_SCHEMA = b"org.apache.spark.sql.parquet.row.metadata"
 
 def read_parquet(spark: SparkSession, reader: DataFrameReader, files: Files, first: str, where: str) -> DataFrame:
     """Spark refuses nanosecond times, but reads them if they are declared as integers."""
-    if not files.location.endswith(".parquet") and find_files(spark, f"{files.location}/_delta_log/*.json"):
+    if not files.is_one_file and find_files(spark, f"{files.location}/_delta_log/*.json"):
         raise InputError(f"{where} is a Delta table, whose files may hold deleted rows. Read it with --format delta.")
     file = local_file(first)
     schema, zoneless = _from_footer(file) if file else (None, [])  # A local footer saves a Spark job.

@@ -88,10 +88,14 @@ def _opened(
     spark: SparkSession, path: str, wanted: Wanted, params: InputParams, window: Window | None, hasty: bool
 ) -> Source:
     where, format = redacted_text(path), (params.format or "").lower()
-    reader = spark.read.options(**dict(option.split("=", 1) for option in params.read_options))
+    options = dict(option.split("=", 1) for option in params.read_options)
+    reader = spark.read.options(**options)
+    if format == "jdbc" and {"dbtable", "query"} & set(map(str.lower, options)):  # --test would read that table too.
+        raise InputError("Give the database's table, or a query as '(SELECT …) name', as --input, not as an option.")
     if format and format not in (*_FILE_FORMATS, "table"):
         try:
-            return frame_source(reader.load(path, format), where, format)
+            frame = reader.load(format=format, dbtable=path) if format == "jdbc" else reader.load(path, format)
+            return frame_source(frame, where, format)
         except Exception as error:  # Each format has errors of its own.
             raise InputError(redacted_text(f"Spark cannot open {path} as {format}: {first_line(error)}")) from error
     files = None if format == "table" else paths.find_files(spark, path)

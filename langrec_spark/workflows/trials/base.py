@@ -77,13 +77,11 @@ class Trial(ABC):
     def _read(self, read: Callable[..., Input], group: type[InputParams]) -> list[DataFrame]:
         """The rows of the input and, if there is one, of the test file, with ids of the same types."""
         tables = []
+        params = dataclasses.replace(self.settings.only(group), input=self.settings.path_of("input", self.fold))
         for name, path in (("input", self.settings.input), ("test", self.test_path)):
             if path or name == "input":
                 numbered = self.settings.path_of(name, self.fold)
-                params = dataclasses.replace(self.settings.only(group), input=numbered)
-                if name == "test":  # The window and the decay describe the training data.
-                    params = dataclasses.replace(params, until=None, days=None, half_life=None)
-                found = read(self.run.spark, params, self.run.keep)
+                found = read(self.run.spark, params, self.run.keep, numbered if name == "test" else None)
                 if self.fold == 1 or numbered != path:
                     self.run.record_input(found, name if self.fold == 1 else f"{name}_{self.fold}")
                 tables.append(found.rows)

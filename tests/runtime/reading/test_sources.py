@@ -72,17 +72,23 @@ def test_files_with_swapped_columns_are_never_mixed(ratings, saved, tmp_path):
         ("broken.parquet", {}, "as Parquet"),
         ("broken.csv.gz", {}, "Cannot read"),
         ("broken.parquet", {"format": "nonesuch"}, "nonesuch"),
-        ("delta", {}, "--format delta"),
+        ("delta.parquet", {}, "--format delta"),
         ("dated.csv", {"time_format": "nonsense"}, "--time-format"),
     ],
 )
 def test_what_cannot_be_opened(ratings, saved, tmp_path, path, flags, message):
-    for name in ("broken.parquet", "broken.csv.gz", "delta/_delta_log/0.json"):
+    for name in ("broken.parquet", "broken.csv.gz", "delta.parquet/_delta_log/0.json"):
         saved("not what it seems", name)
     saved("user,item,date\n1,2,3\n", "dated.csv")
-    pandas_ratings().to_parquet(tmp_path / "delta" / "part-0.parquet")
+    pandas_ratings().to_parquet(tmp_path / "delta.parquet" / "part-0.parquet")
     with pytest.raises(InputError, match=message):
         ratings(tmp_path / path, **flags)
+
+
+def test_parquet_is_found_by_a_name_with_brackets_and_by_a_glob(ratings, tmp_path):
+    pandas_ratings().to_parquet(tmp_path / "ratings [1].parquet")
+    for name in ("ratings [1].parquet", "*.parquet"):
+        assert rows_of(ratings(tmp_path / name).rows) == [(7, "007", 4.0, NOON)]
 
 
 def test_a_file_system_that_only_spark_can_open(spark, ratings, saved, tmp_path):
@@ -142,6 +148,19 @@ def test_a_catalog_table_is_pruned_too(spark, ratings, tmp_path):
         assert rows_of(ratings("daily_ratings", until="2024-01-15", days=1).rows) == [(1, 15, NOON - DAY / 2)]
     finally:
         spark.sql("DROP TABLE daily_ratings")
+
+
+@pytest.mark.slow
+def test_a_database_is_read_through_jdbc(spark, ratings, tmp_path):
+    spark._jvm.System.setProperty("derby.stream.error.file", str(tmp_path / "derby.log"))
+    url = "jdbc:derby:memory:shop;create=true"
+    spark.sql("SELECT 7 user_id, 8 sku, 4.5 stars").write.jdbc(url, "ratings")
+    for table in ("ratings", "(SELECT * FROM ratings) recent"):
+        assert rows_of(ratings(table, format="jdbc", read_options=[f"url={url}"]).rows) == [(7, 8, 4.5)]
+    with pytest.raises(InputError, match="as --input"):
+        ratings("other", format="jdbc", read_options=[f"url={url}", "dbTable=ratings"])
+    with pytest.raises(InputError, match="cannot open other as jdbc"):
+        ratings("other", format="jdbc", read_options=[f"url={url}"])
 
 
 def test_an_unknown_scheme_is_an_input_error(ratings):
