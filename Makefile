@@ -18,7 +18,7 @@ test-slow: $(READY)  ## The longer checks, and a short form of the cluster matri
 	$(PYTEST) -m 'slow or cluster'
 
 test-cluster: $(READY)  ## Standalone, Connect, Spark 3.5, crashes and installs: the whole matrix
-	LANGREC_MATRIX=full $(BIN)/pytest -m cluster
+	LANGREC_MATRIX=full $(PYTEST) -m cluster
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -13,6 +13,7 @@ from pyspark.sql import SparkSession
 from langrec_spark.machine import local_threads, usable_cores
 
 _SHORT_RUN_BYTES = 16_000_000
+_SHORT_ALS_BYTES = 1_500_000  # MLlib does its arithmetic in the JVM.
 _DAEMON = "spark.python.daemon.module"
 _EVERYWHERE = {
     "spark.app.name": "langrec",
@@ -32,7 +33,7 @@ _LOCAL = {
 }
 
 
-def get_session(*inputs: str | None) -> SparkSession:
+def get_session(*inputs: str | None, runs_als: bool = False) -> SparkSession:
     """The active session, else that of SPARK_REMOTE or spark-submit, else one of our own, sized for `inputs`."""
     if active := SparkSession.getActiveSession():
         return active
@@ -43,7 +44,8 @@ def get_session(*inputs: str | None) -> SparkSession:
     own_jvm = "PYSPARK_GATEWAY_PORT" not in os.environ
     if own_jvm:
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
-        jvm.launch(short_run=all(map(_is_small, filter(None, inputs))))
+        limit = _SHORT_ALS_BYTES if runs_als else _SHORT_RUN_BYTES
+        jvm.launch(short_run=all(_is_smaller(path, limit) for path in filter(None, inputs)))
     pyspark.SparkContext._ensure_initialized()
     conf = pyspark.SparkConf()
     defaults = _EVERYWHERE | (_local_defaults() if local_threads(conf.get("spark.master", "local")) else {})
@@ -87,6 +89,6 @@ def _has_own_logging(conf: "pyspark.SparkConf", folder: Path) -> bool:
     return (folder / "log4j2.properties").exists() or "log4j" in conf.get("spark.driver.extraJavaOptions", "")
 
 
-def _is_small(path: str) -> bool:
+def _is_smaller(path: str, limit: int) -> bool:
     files = Path(path).rglob("*") if os.path.isdir(path) else [Path(path)]
-    return os.path.exists(path) and sum(file.stat().st_size for file in files) < _SHORT_RUN_BYTES
+    return os.path.exists(path) and sum(file.stat().st_size for file in files) < limit

@@ -41,8 +41,9 @@ def main(settings: EvaluateSettings) -> None:
     own |= {text: variant_of(text, params) for text in settings.compare}
     outside = _named_paths(settings.lists, [*own, *rivals])
     judging.preload(settings.task, tests=bool(rivals or outside or settings.compare))
-    with new_run(get_session(settings.path_of("input", 1)), "evaluate", settings, partial=True) as run:
-        if "als" in rivals and run.spark.version < "4" and "connect" in type(run.spark).__module__:
+    spark = get_session(settings.path_of("input", 1), runs_als="als" in rivals)
+    with new_run(spark, "evaluate", settings, partial=True) as run:
+        if "als" in rivals and spark.version < "4" and "connect" in type(spark).__module__:
             log.warning("Leaving out the rival als: MLlib runs through Spark Connect only from Spark 4.0.")
             rivals.remove("als")
         with run.stage("split"):

@@ -32,7 +32,8 @@ _SHOWN_TRIALS = 15
 def main(settings: TuneSettings) -> None:
     judging.preload(settings.task, tests=True)
     share = settings.validation_share or settings.share
-    with new_run(get_session(settings.path_of("input", 1)), "tune", settings, partial=True) as run:
+    spark = get_session(settings.path_of("input", 1), runs_als=settings.rival == "als")
+    with new_run(spark, "tune", settings, partial=True) as run:
         with run.stage("split"):
             trial = trial_of(run, settings, validation=share)
             judge = judging.judge_of(run, settings, [trial])
