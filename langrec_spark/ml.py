@@ -18,6 +18,7 @@ from langrec_spark.params.base import Setting, settings_of
 from langrec_spark.params.inputs import NO_COLUMN, RatingsInput
 from langrec_spark.params.ratings import RatingsParams
 from langrec_spark.runtime.reading.sql import quoted
+from langrec_spark.runtime.storage import is_connect
 
 __all__ = ["Langrec", "LangrecModel"]
 
@@ -109,7 +110,7 @@ class LangrecModel(Model, _ModelParams, DefaultParamsReadable, DefaultParamsWrit
         self.recommender.release()
 
     def write(self) -> DefaultParamsWriter:
-        return _Writer(self)
+        return _ModelWriter(self)
 
     @classmethod
     def read(cls) -> DefaultParamsReader:
@@ -165,6 +166,9 @@ class Langrec(Estimator[LangrecModel], _ModelParams, DefaultParamsReadable, Defa
     def getRatingCol(self) -> str:
         return self.getOrDefault(self.ratingCol)
 
+    def write(self) -> DefaultParamsWriter:
+        return _Writer(self)
+
     def _fit(self, dataset: DataFrame) -> LangrecModel:
         names = {"user_id": self.getUserCol(), "item_id": self.getItemCol()}
         optional = {"rating": self.getRatingCol(), "timestamp": self.getOrDefault(self.timeCol)}
@@ -184,6 +188,16 @@ for _setting in _SETTINGS.values():
 
 
 class _Writer(DefaultParamsWriter):
+    def save(self, path: str) -> None:
+        if not is_connect(self.sparkSession):
+            return super().save(path)
+        from pyspark.ml.connect.readwrite import RemoteMLWriter
+
+        RemoteMLWriter.handleOverwrite(path, self.shouldOverwrite)  # The default writer needs a JVM for this.
+        self.saveImpl(path)
+
+
+class _ModelWriter(_Writer):
     def saveImpl(self, path: str) -> None:
         super().saveImpl(path)
         self.instance.recommender.save(f"{path}/model")  # type: ignore[attr-defined]

@@ -4,6 +4,7 @@ import os
 import shutil
 import sys
 import threading
+import warnings
 from contextlib import suppress
 from pathlib import Path
 
@@ -38,6 +39,7 @@ def get_session(*inputs: str | None, runs_als: bool = False) -> SparkSession:
     if active := SparkSession.getActiveSession():
         return active
     if "SPARK_REMOTE" in os.environ:
+        warnings.filterwarnings("ignore", "WARN WindowExpression")  # About numbering the ids, which is meant.
         return SparkSession.builder.getOrCreate()
     from langrec_spark.runtime import jvm  # A Connect-only PySpark has no SparkContext.
 

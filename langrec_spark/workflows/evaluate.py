@@ -21,6 +21,7 @@ from langrec_spark.runtime.publishing import new_run
 from langrec_spark.runtime.reading import read_table
 from langrec_spark.runtime.redaction import redacted_text
 from langrec_spark.runtime.session import get_session
+from langrec_spark.runtime.storage import is_connect
 from langrec_spark.tables import Table
 from langrec_spark.workflows.trials import judging, wording
 from langrec_spark.workflows.trials.base import Trial, trial_of
@@ -43,7 +44,7 @@ def main(settings: EvaluateSettings) -> None:
     judging.preload(settings.task, tests=bool(rivals or outside or settings.compare))
     spark = get_session(settings.path_of("input", 1), runs_als="als" in rivals)
     with new_run(spark, "evaluate", settings, partial=True) as run:
-        if "als" in rivals and spark.version < "4" and "connect" in type(spark).__module__:
+        if "als" in rivals and spark.version < "4" and is_connect(spark):
             log.warning("Leaving out the rival als: MLlib runs through Spark Connect only from Spark 4.0.")
             rivals.remove("als")
         with run.stage("split"):

@@ -84,7 +84,7 @@ def shelf(tables: Mapping[int, DataFrame], items: Items, keep: Keep, *, reused: 
     rows = functools.reduce(lambda all_, more: all_.unionByName(more, allowMissingColumns=True), marked)
     count, names = rows.count(), [*"abc", "target"]
     codes = {name: f"{name}_id" for name in names if f"{name}_id" in rows.columns}
-    rows = items.coded(rows, **codes).withColumns({name: F.lit(-1) for name in names if name not in codes})
+    rows = items.coded(rows, **codes).select("*", *(F.lit(-1).alias(name) for name in names if name not in codes))
     blocks = block_count(rows, count)
     part = rows.select(F.pmod(F.xxhash64(*KEY), F.lit(blocks)).alias("block"), *KEY, "target", "value")
     lists, size = per_block({"rows": part}, blocks, _pack, SCHEMA), count * _ENTRY_BYTES

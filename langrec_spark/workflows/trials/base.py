@@ -89,7 +89,8 @@ class Trial(ABC):
         mixed = {name for name, kind in ids if any(name == other and kind != its for other, its in ids)}
         if self.split == "time" and "timestamp" not in tables[0].columns:
             raise InputError("--split time needs a time, and the input has none. Name it with --time-column.")
-        return [table.withColumns({name: F.col(name).cast("string") for name in mixed}) for table in tables]
+        as_text = {name: F.col(name).cast("string") for name in mixed}
+        return [table.withColumns(as_text) for table in tables] if mixed else tables  # Connect refuses an empty one.
 
 
 def with_setting(tables: Sequence[DataFrame]) -> DataFrame:
