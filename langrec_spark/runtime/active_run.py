@@ -106,7 +106,7 @@ class Run:
         self.manifest["notes"].update(redacted(facts))
 
     def write_text(self, name: str, text: str) -> str:
-        self.store.write(f"{self.place}/{name}", text)
+        self.store.write_file(f"{self.place}/{name}", text)
         self.manifest["files"].append(name)
         return f"{self.folder}/{name}"
 

@@ -1,5 +1,6 @@
 """Stores that only Spark can reach: any URI, and every folder when the session is Spark Connect."""
 
+import os
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
@@ -25,6 +26,11 @@ class SparkStore(Store):
         line = self.spark.range(0, 1, 1, 1).select(F.lit(text.removesuffix("\n")))
         line.write.text(self.uri(name), compression="none")
         self._known = name
+
+    def write_file(self, name: str, text: str) -> None:
+        local = LocalStore(self.root)
+        is_shared = is_local(self.root) and os.path.exists(local.path(self._known))
+        (local if is_shared and os.access(os.path.dirname(local.path(name)), os.W_OK) else self).write(name, text)
 
     def read(self, folder: str, pattern: str) -> dict[str, str]:
         reader = self.spark.read.format("binaryFile").option("recursiveFileLookup", True)

@@ -38,6 +38,10 @@ class Store(ABC):
     @abstractmethod
     def write(self, name: str, text: str) -> None: ...
 
+    def write_file(self, name: str, text: str) -> None:
+        """A document that people open, and so a plain file if at all possible."""
+        self.write(name, text)
+
     @abstractmethod
     def read(self, folder: str, pattern: str) -> dict[str, str]:
         """The documents in `folder` whose file names match a glob, by file name."""

@@ -98,7 +98,9 @@ def test_the_python_examples(client, server_folder, page):
 def test_evaluate_and_tune_give_the_metrics_of_local_mode(client, night, tmp_path, command, source, flags):
     def metrics(output, env):
         finished([*LANGREC, command, "--input", night.shop / source, "--output", output, *flags], env, tmp_path / "log")
-        values = pd.read_parquet(current_run(output).path("metrics")).set_index(["model", "metric"])["value"]
+        run = current_run(output)
+        assert run.manifest["files"] and all(Path(run.path(name)).is_file() for name in run.manifest["files"])
+        values = pd.read_parquet(run.path("metrics")).set_index(["model", "metric"])["value"]
         return values.sort_index().drop("als", errors="ignore")  # Its random start follows the partitions.
 
     pd.testing.assert_series_equal(metrics(tmp_path / "remote", client), metrics(tmp_path / "local", environment()))
