@@ -9,7 +9,6 @@ from contextlib import contextmanager
 from datetime import date, datetime
 from typing import Any
 
-from pyspark.errors import PythonException
 from pyspark.sql import SparkSession
 
 from langrec_spark.errors import GateError, InputError, LangrecError
@@ -61,7 +60,7 @@ def _refusals_of_workers() -> Iterator[None]:
     """A limit that only a task can see comes back from Spark as the text of a traceback."""
     try:
         yield
-    except PythonException as error:
+    except Exception as error:  # During a write, Spark 3.5 wraps it in an error of the JVM.
         if said := re.search(r"langrec_spark\.errors\.InputError: (.+)", str(error)):
             raise InputError(said[1]) from error
         raise

@@ -59,7 +59,7 @@ def test_explanations_add_up_to_the_score(spark, model):
 
 
 def test_one_call_leaves_only_its_result_behind(spark, frame, cached_tables):
-    settings, mine = spark.conf.getAll, frame.select("*").cache()
+    settings, mine = spark.sql("SET").collect(), frame.select("*").cache()
     mine.count()
     before = cached_tables()
     lists = recommend(mine, PARAMS, user_column="the.buyer", n=2)
@@ -67,7 +67,7 @@ def test_one_call_leaves_only_its_result_behind(spark, frame, cached_tables):
     lists.unpersist()
     assert cached_tables() == before
     assert_same(lists_of(lists)[4], ORACLE.recommendations(4)[:2])  # From the lineage, as after a lost executor.
-    assert mine.storageLevel.useMemory and mine.columns == frame.columns and spark.conf.getAll == settings
+    assert mine.storageLevel.useMemory and mine.columns == frame.columns and spark.sql("SET").collect() == settings
     mine.unpersist()
 
 

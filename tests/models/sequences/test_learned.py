@@ -96,7 +96,7 @@ def test_a_large_log_sends_each_block_the_sessions_that_it_reads(counts, queries
 def test_a_training_triplet_looks_as_it_would_if_it_were_held_out(spark, counts):
     targets = flat(counts.triplet_targets)
     triplet = Counter(key[:3] for key in targets).most_common(1)[0][0]
-    others = f"(item_a, item_b, item_c) != ({', '.join(f'{item}L' for item in triplet)})"
+    others = f"array(item_a, item_b, item_c) != array({', '.join(f'{item}L' for item in triplet)})"
     held_out = replace(
         counts, triplets=counts.triplets.where(others), triplet_targets=counts.triplet_targets.where(others)
     )
