@@ -40,3 +40,10 @@ def test_from_the_command_line(packages, night, tmp_path):
     finished([sys.executable, "-m", "langrec_spark", "doctor", "--output", tmp_path / "out"], env, tmp_path / "log")
     finished([sys.executable, "-m", "langrec_spark", "nightly", *night.flags(tmp_path)], env, tmp_path / "log")
     check(night, tmp_path / "out")
+
+
+@full_only
+def test_the_ordinary_tests_pass(packages, tmp_path):
+    env = environment(PYTHONPATH=packages, SPARK_HOME=packages / "pyspark")
+    folders = [ROOT / "tests" / name for name in ("api", "runtime", "workflows")]
+    finished([sys.executable, "-m", "pytest", "--basetemp", tmp_path / "inner", *folders], env, tmp_path / "log")
