@@ -66,9 +66,9 @@ def regression_weights(side: ItemSide, params: RatingsParams) -> Shards:
     ) -> pd.DataFrame:
         everyone = unpack_catalogue(users, None)
         ridge = params.ridge * (everyone.total.sum() / everyone.count.sum()) ** 2
-        raters_of = functools.partial(Pool(pool, own).slices, count=slices)
-        similar = unpacked(links)
-        most = params.weights_per_rater * np.diff(sparse.rows_for(unpacked(own), similar.codes).starts)
+        raters, similar = Pool(pool, own), unpacked(links)
+        raters_of = functools.partial(raters.slices, count=slices)
+        most = params.weights_per_rater * raters.lengths(similar.codes).astype(np.int64)
         similar = sparse.where(similar, sparse.places(similar) < sparse.spread(similar, most))
         return packed(block, ridge_weights(similar, raters_of, ridge))
 

@@ -29,6 +29,10 @@ class Pool:
             self._piece[piece.codes], self._row[piece.codes] = number, np.arange(len(piece.codes))
             self._length[piece.codes] = np.diff(piece.starts)
 
+    def lengths(self, codes: np.ndarray) -> np.ndarray:
+        """The entries of each of these rows, which are all in the pool."""
+        return self._length[codes]
+
     def rows(self, codes: np.ndarray) -> Sparse:
         """`codes` ascend, and are all in the pool."""
         starts, pieces = offsets(self._length[codes]), self._piece[codes]
